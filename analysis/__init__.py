@@ -1,0 +1,1 @@
+"""Tables in; tables, figures and pages out. This package knows no model."""

@@ -1,0 +1,1 @@
+"""Hierarchical Linear Ballistic Accumulators: fitting, evidence and comparison."""

@@ -1,0 +1,30 @@
+"""The `lookalike` script: every command, immune to a local experiment.py or analysis.py."""
+
+import importlib
+import sys
+
+from lookalike import __version__
+from lookalike.command import BAD_INPUT, run
+
+# Each module has a `command`, and is imported only when it is asked for.
+COMMANDS = {
+    "compare": ("fit.compare", "Fit models and compare them by Bayes factors"),
+}
+
+
+def usage() -> str:
+    rows = [f"  {name:<11}{summary}" for name, (_, summary) in COMMANDS.items()]
+    return "\n".join(["Usage: lookalike COMMAND [--help] ...", "", "Commands:", *rows])
+
+
+def main() -> None:
+    name = sys.argv.pop(1) if len(sys.argv) > 1 else "--help"
+    if name in COMMANDS:
+        run(importlib.import_module(COMMANDS[name][0]).command, f"lookalike {name}")
+    elif name == "--version":
+        print(__version__)
+    elif name in ("--help", "-h"):
+        print(usage())
+    else:
+        print(f"Error: there is no command {name!r}.\n\n{usage()}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,47 @@
+"""Turn a function into a command with the project's exit statuses.
+
+Command modules import their heavy dependencies inside the function, so that `--help` is quick.
+"""
+
+import sys
+from collections.abc import Callable
+
+import typer
+
+from lookalike.errors import InputError
+
+BAD_INPUT = 2
+NOT_CONVERGED = 3
+
+
+def run(command: Callable[..., None] | typer.Typer, name: str | None = None) -> None:
+    """Run a function, or an app of subcommands, on this process's arguments."""
+    if isinstance(command, typer.Typer):
+        app = command
+    else:
+        app = typer.Typer(add_completion=False, rich_markup_mode=None)
+        app.command(no_args_is_help=True)(command)
+    app.pretty_exceptions_enable = False
+    try:
+        app(prog_name=name)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+
+
+def named_values(pairs: list[str] | None, option: str) -> dict[str, str]:
+    """Parse the NAME=VALUE arguments of a repeated option."""
+    values: dict[str, str] = {}
+    for pair in pairs or []:
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not name or not value:
+            raise InputError(f"{option} takes NAME=VALUE, not {pair!r}.")
+        if name in values:
+            raise InputError(f"{option} gives {name!r} twice.")
+        values[name] = value
+    return values
+
+
+def comma_list(text: str | None) -> list[str] | None:
+    """Split an option such as `--models a,b`."""
+    return None if text is None else [part.strip() for part in text.split(",") if part.strip()]

@@ -1,0 +1,45 @@
+"""One look for every figure, and one way to save them. No display is needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from lookalike.files import atomic_path
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+STYLE: Any = {
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "figure.constrained_layout.use": True,
+    "font.size": 9,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 150,
+    # A dollar sign in a user's label is a dollar sign.
+    "text.parse_math": False,
+}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Draw in the project's style. It also works as a decorator: `@figure_style()`."""
+    with mpl.rc_context(STYLE):
+        yield
+
+
+@figure_style()
+def save_figure(figure: Figure, stem: Path) -> Path:
+    """Write `stem`.pdf and `stem`.png, and return the PNG's path."""
+    for suffix in (".pdf", ".png"):
+        path = stem.with_name(stem.name + suffix)
+        with atomic_path(path) as partial:
+            figure.savefig(partial)
+        # The layout is the slow part, and the second format can reuse it.
+        figure.set_layout_engine("none")
+    return path

@@ -1,0 +1,68 @@
+"""Reading text, and writing files so that a crash leaves the old one or the new one."""
+
+import gzip
+import hashlib
+import os
+import re
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+
+from lookalike.errors import InputError
+
+MAX_BYTES = 2**30
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+
+
+def read_text(path: Path) -> str:
+    """Return a text file's content, unpacked if its name ends in .gz."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    too_large = InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB of text.")
+    if path.stat().st_size > MAX_BYTES:
+        raise too_large
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}") from error
+    if len(raw) > MAX_BYTES:
+        raise too_large
+    text = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1.0).best()
+    if text is None:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return str(text)
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` only if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def safe_name(text: str) -> str:
+    """A file name for a user's text that is valid everywhere and differs when the text does.
+
+    Capitals count as unsafe, because Windows and macOS would take `A` and `a` for one file.
+    """
+    if re.fullmatch(r"[a-z0-9][a-z0-9_+-]{0,59}", text) and "--" not in text:
+        return text
+    readable = re.sub(r"[^\w+]+", "_", text).strip("_")[:40]
+    return f"{readable or 'x'}--{hashlib.sha256(text.encode()).hexdigest()[:6]}"

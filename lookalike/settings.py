@@ -1,0 +1,45 @@
+"""Settings files: TOML, checked against a pydantic model."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from lookalike.errors import InputError
+from lookalike.files import read_text
+
+
+class Settings(BaseModel):
+    """Immutable settings that refuse unknown keys, so that a typo never leaves a default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], source: object = "Settings") -> Self:
+        """Build the settings, or name every key that is wrong."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            faults = "; ".join(_describe(fault) for fault in error.errors())
+            raise InputError(f"{source}: {faults}.") from error
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        return cls.checked(read_toml(Path(path)), path)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    key = ".".join(str(part) for part in fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        return f"there is no setting {key!r}"
+    cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{key}: {cause}" if key else cause

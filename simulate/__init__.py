@@ -1,0 +1,1 @@
+"""Synthetic observers, recovery studies and the categorisation simulations."""

@@ -1,0 +1,1 @@
+"""From images to labelled numbers: objects, front ends and distances."""

@@ -1,0 +1,97 @@
+"""The one place that reads distance files."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lookalike.errors import InputError
+from lookalike.table_files import column_key
+from lookalike.tables import Table, read_table
+from stimuli.distance_tables import ROUNDING, DistanceMatrix, Distances, PairDistances
+
+PAIR_COLUMNS = ("study_image", "test_image")
+
+
+def read_distances(source: str | Path | pd.DataFrame | Distances) -> Distances:
+    """Read a square table with image names on both axes, or a table with one row per pair."""
+    if isinstance(source, Distances):
+        return source
+    if isinstance(source, pd.DataFrame):
+        names_in_index = source.shape[0] == source.shape[1] and PAIR_COLUMNS[0] not in source
+        frame = source.rename_axis("").reset_index() if names_in_index else source
+        table = Table.from_frame(frame, "the DataFrame of distances")
+    else:
+        table = read_table(source, expect=(*PAIR_COLUMNS, "distance"))
+    if table.cells.empty:
+        raise InputError(f"{table.source}: there are no rows under the header.")
+    return _read_pairs(table) if any(map(table.has, PAIR_COLUMNS)) else _read_square(table)
+
+
+def _read_square(table: Table) -> DistanceMatrix:
+    header = list(table.cells.columns)
+    # Row numbers from R or pandas may stand before the names.
+    label_column = max(range(min(2, len(header))), key=lambda i: len({*table.text(i)} & {*header}))
+    images, columns = table.text(label_column), pd.Index(header[label_column + 1 :])
+    if columns.has_duplicates:
+        repeated = columns[columns.duplicated()][0]
+        raise InputError(f"{table.source}: the header has {repeated!r} more than once.")
+    order = columns.get_indexer(images)
+    table.refuse(
+        order < 0,
+        lambda i: (
+            f"{images[i]!r} is not in the header. Distances are a square table with image "
+            "names on both axes, or have the columns study_image, test_image and distance."
+        ),
+    )
+    if len(unlisted := columns.difference(images)):
+        raise InputError(f"{table.source}: {unlisted[0]!r} is in the header, but has no row.")
+    values = np.column_stack([table.numbers(int(i) + label_column + 1) for i in order])
+    return DistanceMatrix.checked(
+        images, _mirror_triangle(values), source=table.source, rows=table.cells.index
+    )
+
+
+def _mirror_triangle(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Complete a table that gives only one half."""
+    for half in (values, values.T):
+        if not np.triu(np.nan_to_num(half), 1).any():
+            lower = np.tril(half, -1)
+            return lower + lower.T + np.diag(np.nan_to_num(np.diag(half)))
+    return values
+
+
+def _read_pairs(table: Table) -> PairDistances:
+    table.require(*PAIR_COLUMNS)
+    keys = [column_key(name) for name in table.cells.columns]
+    columns = [key for key in keys if re.fullmatch(r"squared_\d+", key)]
+    columns = sorted(columns, key=lambda key: int(key.split("_")[1])) or ["distance"]
+    values = np.column_stack([table.numbers(name) for name in columns])
+    table.refuse(np.isnan(values).any(axis=1), lambda _: "the distance is missing.")
+    table.refuse((values < 0).any(axis=1), lambda i: f"{values[i].min():g} is negative.")
+    if not values.any():
+        raise InputError(f"{table.source}: the distances in every row are all zero.")
+    squared = values**2 if columns == ["distance"] else values
+    distance = np.sqrt(squared.sum(axis=1))
+    if table.has("distance"):
+        table.refuse(
+            np.abs(table.numbers("distance") - distance) > ROUNDING * distance.max(),
+            lambda _: "distance is not the root of the squared columns' sum. Keep only one.",
+        )
+
+    codes, images = pd.factorize(np.column_stack([table.text(c) for c in PAIR_COLUMNS]).ravel())
+    pairs = codes.reshape(-1, 2)
+    itself = pairs[:, 0] == pairs[:, 1]
+    table.refuse(
+        itself & (distance > ROUNDING * distance.max()),
+        lambda i: f"an image is {distance[i]:g} from itself, not 0. Are these similarities?",
+    )
+    squared[itself] = 0.0
+    _, first, group = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+    table.refuse(
+        np.abs(distance - distance[first][group]) > ROUNDING * distance.max(),
+        lambda i: f"this pair has another distance in row {table.cells.index[first[group[i]]]}.",
+    )
+    return PairDistances(tuple(images), pairs[first], squared[first], source=table.source)
