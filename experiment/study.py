@@ -1,0 +1,143 @@
+"""The study file: everything about the task that is the same at every station.
+
+The defaults are the matching task of Annis and Palmeri.
+"""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from lookalike.settings import Settings
+
+MAX_TRIALS = 100_000
+CONTINUE_KEY, ESCAPE_KEY, CONFIRM_KEY = "space", "escape", "return"
+
+# Whole numbers, so that 0.15, meant as seconds, is refused.
+Milliseconds = Annotated[int, Field(ge=0, le=60_000)]
+KeyName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
+Channel = Annotated[int, Field(ge=0, le=255)]
+
+
+class Timing(Settings):
+    blank_ms: Milliseconds = 500
+    fixation_ms: Milliseconds = 500
+    study_ms: Milliseconds = Field(150, ge=5)
+    mask_ms: Milliseconds = 500
+    deadline_ms: Milliseconds = Field(3000, ge=100)
+    feedback_ms: Milliseconds = 500
+
+
+class Images(Settings):
+    """Sizes are those of an image's longer side."""
+
+    unit: Literal["px", "deg"] = "px"
+    size: float = Field(125, gt=0)
+    different_size: float = Field(95, gt=0)
+    background: tuple[Channel, Channel, Channel] = (255, 255, 255)
+    # Without a mask, the screen is blank for `mask_ms`.
+    mask: bool = True
+
+    @model_validator(mode="after")
+    def _sizes_suit_the_unit(self) -> Self:
+        smaller, larger = sorted([self.size, self.different_size])
+        if self.unit == "deg" and larger > 60:
+            raise ValueError("give both size and different_size in degrees, at most 60")
+        if self.unit == "px" and smaller < 16:
+            raise ValueError('sizes are at least 16 px. For degrees, set unit = "deg"')
+        return self
+
+
+class Keys(Settings):
+    same: KeyName = "j"
+    different: KeyName = "k"
+
+    @model_validator(mode="after")
+    def _are_distinct(self) -> Self:
+        if len({self.same, self.different, ESCAPE_KEY, CONFIRM_KEY}) < 4:
+            raise ValueError(f"choose two keys, other than {ESCAPE_KEY} and {CONFIRM_KEY}")
+        return self
+
+
+class Text(Settings):
+    """What participants read. {same} and {different} stand for keys, {done} and {total} count."""
+
+    # One screen each. The default depends on `Study.match`.
+    instructions: str | tuple[str, ...] | None = None
+    check_same: str = "Press the key for SAME: {same}"
+    check_different: str = "Press the key for DIFFERENT: {different}"
+    practice: str = "First, a few practice trials.\n\nPress the space bar to begin."
+    start: str = (
+        "The task starts now.\n\n{same} = same        {different} = different\n\n"
+        "Press the space bar to begin."
+    )
+    rest: str = (
+        "Take a short break. You have done {done} of {total} trials.\n\n"
+        "{same} = same        {different} = different\n\nPress the space bar to go on."
+    )
+    closing: str = "That was the last trial. Thank you!\n\nPress the space bar to finish."
+    correct: str = "Correct"
+    wrong: str = "Wrong"
+    too_slow: str = "Too slow"
+
+
+QUESTIONS = {
+    "identity": "Are they the same object?",
+    "category": "Are they of the same kind?",
+}
+INSTRUCTIONS = (
+    "You will see one object briefly, and then a second one.\n\n"
+    "{question} Ignore any change in viewpoint or size.\n\n"
+    "Press {same} for SAME and {different} for DIFFERENT.\n"
+    "Be as quick and as accurate as you can.\n\nPress the space bar to go on."
+)
+
+
+class Study(Settings):
+    # Under "category", "same" means two objects that share the manifest's `kind`.
+    match: Literal["identity", "category"] = "identity"
+    # One block each, in this order. The default is all that the manifest has.
+    categories: tuple[str, ...] | None = Field(None, min_length=1)
+    trials_per_category: int = Field(180, ge=1, le=MAX_TRIALS)
+    vary: tuple[Literal["viewpoint", "size"], ...] = ("viewpoint", "size")
+    practice_trials: int = Field(6, ge=0, le=1000)
+    trial_list: Path | None = None
+
+    shuffle_trials: bool = False
+    shuffle_blocks: bool = False
+    break_every: int = Field(90, ge=0)
+    feedback: Literal["never", "practice", "always"] = "never"
+
+    timing: Timing = Timing()
+    images: Images = Images()
+    keys: Keys = Keys()
+    text: Text = Text()
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        """Read a study file. Its `trial_list` is relative to the file."""
+        study = super().read(path)
+        if study.trial_list is None:
+            return study
+        return study.model_copy(update={"trial_list": Path(path).parent / study.trial_list})
+
+    @property
+    def instructions(self) -> tuple[str, ...]:
+        pages = self.text.instructions
+        if pages is None:
+            pages = INSTRUCTIONS.replace("{question}", QUESTIONS[self.match])
+        return (pages,) if isinstance(pages, str) else pages
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.categories and len(set(self.categories)) < len(self.categories):
+            raise ValueError("categories names one category twice")
+        if self.trial_list is not None:
+            for name in ("categories", "trials_per_category", "vary", "practice_trials"):
+                if getattr(self, name) != Study.model_fields[name].default:
+                    raise ValueError(f"{name} has no effect beside a trial_list. Remove one")
+        elif "size" in self.vary and self.images.size == self.images.different_size:
+            raise ValueError(
+                'the two image sizes are equal. For one size, set vary = ["viewpoint"]'
+            )
+        return self
