@@ -1,6 +1,7 @@
 """The one place that reads distance files."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,40 @@ from numpy.typing import NDArray
 from lookalike.errors import InputError
 from lookalike.table_files import column_key
 from lookalike.tables import Table, read_table
+from stimuli.array_files import ARRAY_SUFFIXES, read_array_file
+from stimuli.distance_records import read_record
 from stimuli.distance_tables import ROUNDING, DistanceMatrix, Distances, PairDistances
+from stimuli.features import Features
+from stimuli.rsatoolbox_files import HDF5_SUFFIXES, read_rsatoolbox
 
 PAIR_COLUMNS = ("study_image", "test_image")
 
 
 def read_distances(source: str | Path | pd.DataFrame | Distances) -> Distances:
-    """Read a square table with image names on both axes, or a table with one row per pair."""
+    """Read a square table with image names on both axes, or a table with one row per pair.
+
+    Also read are rsatoolbox's HDF5, and the .npy and .mat files of `read_array_file`, where
+    features give Euclidean distances.
+    """
     if isinstance(source, Distances):
         return source
+    if isinstance(source, pd.DataFrame):
+        return _read_tabular(source)
+    path = Path(source)
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    if path.suffix.lower() in ARRAY_SUFFIXES:
+        found = read_array_file(path)
+        return found.distances() if isinstance(found, Features) else found
+    record = read_record(path)
+    hdf5 = path.suffix.lower() in HDF5_SUFFIXES
+    distances = read_rsatoolbox(path) if hdf5 else _read_tabular(path)
+    if record and isinstance(distances, DistanceMatrix):
+        return replace(distances, measure=record["measure"], made_with=record["made_with"])
+    return distances
+
+
+def _read_tabular(source: Path | pd.DataFrame) -> Distances:
     if isinstance(source, pd.DataFrame):
         names_in_index = source.shape[0] == source.shape[1] and PAIR_COLUMNS[0] not in source
         frame = source.rename_axis("").reset_index() if names_in_index else source
@@ -81,7 +107,9 @@ def _read_pairs(table: Table) -> PairDistances:
             lambda _: "distance is not the root of the squared columns' sum. Keep only one.",
         )
 
-    codes, images = pd.factorize(np.column_stack([table.text(c) for c in PAIR_COLUMNS]).ravel())
+    names = np.column_stack([table.text(column) for column in PAIR_COLUMNS])
+    table.refuse((names == "").any(axis=1), lambda _: "an image's name is empty.")
+    codes, images = pd.factorize(names.ravel())
     pairs = codes.reshape(-1, 2)
     itself = pairs[:, 0] == pairs[:, 1]
     table.refuse(

@@ -1,7 +1,8 @@
 """Distances between named images: a square matrix, or a list of pairs."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ class DistanceMatrix:
     values: NDArray[np.float64]
     measure: str = "unstated"
     source: str = "the distances"
+    # The front end, its weights and their revision, where we computed the distances.
+    made_with: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def checked(

@@ -55,6 +55,13 @@ def load_image(path: str | Path, background: Colour = WHITE) -> Image.Image:
         ) from error
 
 
+def fitted(
+    image: Image.Image, size: tuple[int, int], interpolation: str, background: Colour
+) -> Image.Image:
+    """The whole image at this size, padded where it would otherwise be cropped or stretched."""
+    return ImageOps.pad(image, size, Image.Resampling[interpolation.upper()], background)
+
+
 def _refuse_unusable(file: Image.Image, path: str | Path) -> None:
     if file.width * file.height > MAX_PIXELS:
         raise InputError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels. Shrink it.")

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lookalike.errors import InputError
+
 EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|bmp|gif|webp)$", re.IGNORECASE)
 
 
-class UnmatchedError(LookupError):
+class UnmatchedError(InputError, LookupError):
     """The item at `position` has no single match. The caller knows its file and row."""
 
     def __init__(self, position: int, cause: str) -> None:

@@ -1,0 +1,155 @@
+"""Features or distances that another tool saved as a NumPy or MATLAB array, with names."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.io import loadmat, whosmat
+from scipy.io.matlab import MatReadError
+from scipy.spatial.distance import squareform
+
+from lookalike.errors import InputError
+from lookalike.files import read_text
+from lookalike.tables import clean_text
+from stimuli.distance_tables import DistanceMatrix
+from stimuli.features import MAX_FEATURE_BYTES, Features, check_request
+
+ARRAY_SUFFIXES = (".npy", ".mat")
+NAME_HEADERS = ("image", "images", "name", "names", "file", "filename", "file_name")
+
+
+def read_array_file(
+    path: str | Path, *, names: str | Path | None = None
+) -> Features | DistanceMatrix:
+    """Read features with one row per image, a square matrix of distances, or `pdist`'s vector.
+
+    `names` is a text file with one image name a line, in the array's order. By default it is the
+    list in a .mat file, or else the .txt file of the same name or `file_names.txt` beside it.
+    """
+    path = Path(path)
+    variables = _matlab_variables(path) if path.suffix.lower() == ".mat" else _numpy_array(path)
+    lists = {key: found for key, value in variables.items() if (found := _texts(value))}
+    if lists and names is None:
+        # A list of the images' categories has repeats, and cannot be their names.
+        distinct = {key: found for key, found in lists.items() if len({*found}) == len(found)}
+        images = lists[_choose(list(distinct or lists), ("names", "images"), "list of names", path)]
+    else:
+        images = _read_names(Path(names) if names else _names_beside(path))
+    check_request(len(images), "euclidean", str(path))
+    if len({*images}) < len(images):
+        twice = next(name for name in images if images.count(name) > 1)
+        raise InputError(f"{path}: two images have the name {twice!r}. Add their folders to it.")
+
+    arrays = {key: value for key, value in variables.items() if _is_numeric(value)}
+    fitting = [key for key, array in arrays.items() if _fits(array.shape, len(images))]
+    if not fitting:
+        shapes = ", ".join(f"{key} has the shape {array.shape}" for key, array in arrays.items())
+        raise InputError(
+            f"{path}: {shapes or 'there is no array of numbers'}, but there are {len(images)} "
+            "names. Give one row per image, and one name for each row."
+        )
+    # A lone column beside a matrix is more likely the images' labels than their features.
+    fitting = [key for key in fitting if arrays[key].shape != (len(images),)] or fitting
+    key = _choose(fitting, ("distances", "rdm", "features"), "array", path)
+    return _interpret(key, arrays[key], tuple(images), str(path))
+
+
+def _interpret(
+    key: str, array: NDArray[Any], images: tuple[str, ...], source: str
+) -> Features | DistanceMatrix:
+    count = len(images)
+    called_features = "feature" in key.lower()
+    if array.shape == (count * (count - 1) // 2,) and not called_features:
+        return DistanceMatrix.checked(images, squareform(array), source=source)
+    if array.shape == (count, count) and not called_features:
+        try:
+            return DistanceMatrix.checked(images, array, source=source)
+        except InputError as error:
+            advice = f"If {key!r} is one row of features per image, put 'features' in its name."
+            raise InputError(f"{error} {advice}") from error
+    rows = array if len(array) == count else array.T
+    return Features(images, rows.reshape(count, -1), source)
+
+
+def _fits(shape: tuple[int, ...], count: int) -> bool:
+    in_columns = len(shape) == 2 and shape[1] == count
+    return shape[0] == count or in_columns or shape == (count * (count - 1) // 2,)
+
+
+def _choose(keys: list[str], preferred: tuple[str, ...], what: str, path: Path) -> str:
+    named = [[key for key in keys if key.lower().split(".")[-1] == word] for word in preferred]
+    found = next(filter(None, named), keys)
+    if len(found) > 1:
+        raise InputError(
+            f"{path}: the {what} could be {' or '.join(map(repr, found))}. "
+            f"Save only one, or call it {preferred[0]!r} or {preferred[-1]!r}."
+        )
+    return found[0]
+
+
+def _numpy_array(path: Path) -> dict[str, Any]:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is not a .npy array of numbers ({error}).") from error
+    _refuse_large(array.nbytes, path)
+    return {path.stem: np.array(array)}
+
+
+def _matlab_variables(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            _refuse_large(sum(8 * np.prod(shape) for _, shape, _ in whosmat(file)), path)
+            return dict(_flattened(loadmat(file, simplify_cells=True)))
+    except NotImplementedError as error:
+        raise InputError(f"{path} is a v7.3 MAT-file. Save it again with -v7.") from error
+    except (MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error) as error:
+        raise InputError(f"{path} is not a readable MAT-file ({error}).") from error
+
+
+def _flattened(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in variables.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif not key.startswith("__"):
+            yield prefix + key, value
+
+
+def _refuse_large(size: float, path: Path) -> None:
+    if size > MAX_FEATURE_BYTES:
+        raise InputError(f"{path} holds more than the limit of {MAX_FEATURE_BYTES // 2**30} GB.")
+
+
+def _is_numeric(value: Any) -> bool:
+    is_array = isinstance(value, np.ndarray) and value.ndim > 0 and value.size > 0
+    return is_array and value.dtype.kind in "biuf"
+
+
+def _texts(value: Any) -> list[str]:
+    """The strings of a cell array or a character matrix. Anything else has none."""
+    if isinstance(value, np.ndarray) and value.ndim == 1 and all(isinstance(v, str) for v in value):
+        return [clean_text(text) for text in value]
+    return []
+
+
+def _names_beside(path: Path) -> Path:
+    choices = [path.with_suffix(".txt"), *map(path.with_name, ("file_names.txt", "names.txt"))]
+    for choice in choices:
+        if choice.is_file():
+            return choice
+    raise InputError(
+        f"{path} has no list of image names. List them, one a line and in the array's order, "
+        f"in {choices[0].name} or {choices[1].name} beside it. A .mat file may hold them as a "
+        "cell array, which cellstr makes from strings."
+    )
+
+
+def _read_names(path: Path) -> list[str]:
+    lines = (
+        clean_text(line.rstrip("\x00\x1a")).strip('"') for line in read_text(path).splitlines()
+    )
+    names = [line for line in lines if line]
+    return names[1:] if names and names[0].lower() in NAME_HEADERS else names

@@ -1,0 +1,107 @@
+"""The distance matrix beside a two-dimensional map, with the images as its markers."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.offsetbox import AnnotationBbox, OffsetImage
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+from scipy.spatial.distance import cdist
+
+from lookalike.errors import InputError
+from lookalike.figures import COLOURS, figure_style
+from stimuli.distance_tables import DistanceMatrix
+from stimuli.image_lists import Images, list_images, manifest_of
+from stimuli.images import WHITE, fitted, load_image
+from stimuli.names import match_names
+
+Floats = NDArray[np.float64]
+
+MAX_SHOWN = 1000
+MAX_LABELS = 20
+# A marker's side, as a share of the map's.
+MARKER = 1 / 13
+
+
+def scaling_map(distances: Floats) -> tuple[Floats, float]:
+    """Metric MDS in two dimensions, by SMACOF from the classical solution, and its stress-1."""
+    count, squared = len(distances), distances**2
+    centred = squared - squared.mean(axis=0) - squared.mean(axis=1)[:, None] + squared.mean()
+    variances, axes = eigh(-centred / 2, subset_by_index=[count - 2, count - 1])
+    points, stress = (axes * np.sqrt(variances.clip(0)))[:, ::-1], np.inf
+    for _ in range(300):
+        mapped = cdist(points, points)
+        before, stress = stress, np.sqrt(np.square(mapped - distances).sum() / squared.sum())
+        if before - stress < 1e-6:
+            break
+        pull = np.divide(distances, mapped, out=np.zeros_like(mapped), where=mapped > 0)
+        points = (pull.sum(axis=1)[:, None] * points - pull @ points) / count
+    return points, float(stress)
+
+
+@figure_style()
+def distance_figure(distances: DistanceMatrix, images: Images | None = None) -> Figure:
+    """Draw both panels, grouped by category where `images` has a manifest.
+
+    Every image is a dot, and as many as fit without overlapping are shown as pictures. Of more
+    than 1,000 images, 1,000 evenly spaced ones are drawn.
+    """
+    if not isinstance(distances, DistanceMatrix):
+        raise InputError(f"{distances.source} lists pairs, and the figure needs a square table.")
+    shown = pd.DataFrame({"image": distances.images, "category": "", "path": None})
+    if images is not None:
+        files = list_images(images)
+        found = match_names(distances.images, list(files), "the images")
+        shown["path"] = np.array(list(files.values()))[found]
+        if (manifest := manifest_of(images)) is not None:
+            shown["category"] = manifest["category"].to_numpy()[found]
+    shown = shown.iloc[np.argsort(pd.factorize(shown["category"])[0], kind="stable")]
+    shown = shown.iloc[np.linspace(0, len(shown) - 1, min(len(shown), MAX_SHOWN), dtype=int)]
+    values = distances.values[np.ix_(shown.index, shown.index)]
+
+    figure = Figure(figsize=(11, 5.4))
+    left, right = figure.subplots(1, 2)
+    _draw_matrix(left, values, shown, distances.measure)
+    _draw_map(right, values, shown)
+    if len(shown) < len(distances.images):
+        figure.suptitle(f"{len(shown)} of {len(distances.images)} images")
+    return figure
+
+
+def _draw_matrix(axes: Axes, values: Floats, shown: pd.DataFrame, measure: str) -> None:
+    picture = axes.imshow(values, cmap="magma_r", interpolation="antialiased")
+    label = "Distance" if measure == "unstated" else f"{measure.capitalize()} distance"
+    axes.figure.colorbar(picture, ax=axes, label=label, shrink=0.7)
+    groups = shown["category"] if shown["category"].nunique() > 1 else shown["image"]
+    middles = pd.Series(range(len(shown))).groupby(groups.to_numpy(), sort=False).mean()
+    middles = middles.iloc[:: 1 + (len(middles) - 1) // MAX_LABELS]
+    labels = [name if len(name) <= 24 else f"…{name[-23:]}" for name in middles.index]
+    axes.set_xticks(middles, labels, rotation=90)
+    axes.set_yticks(middles, labels)
+    axes.set_title("Distances")
+
+
+def _draw_map(axes: Axes, values: Floats, shown: pd.DataFrame) -> None:
+    points, stress = scaling_map(values)
+    codes, categories = pd.factorize(shown["category"])
+    colours = np.array(COLOURS)[codes % len(COLOURS)]
+    axes.scatter(points[:, 0], points[:, 1], s=7, color=colours, linewidths=0)
+    if 1 < len(categories) <= len(COLOURS):
+        dots = [Line2D([], [], color=c, marker="o", ls="") for c in COLOURS[: len(categories)]]
+        axes.legend(dots, list(categories), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5)
+    side = 1.15 * np.ptp(points, axis=0).max() or 1.0
+    left, bottom = (points.min(axis=0) + points.max(axis=0) - side) / 2
+    axes.set(xlim=(left, left + side), ylim=(bottom, bottom + side), aspect="equal")
+    axes.set(xticks=[], yticks=[], title=f"Multidimensional scaling (stress {stress:.2f})")
+    axes.spines[:].set_visible(False)
+
+    taken = np.empty((0, 2))
+    for point, path, colour in zip(points, shown["path"], colours, strict=True):
+        if path is not None and (np.abs(taken - point).max(axis=1) > MARKER * side).all():
+            taken = np.vstack([taken, point])
+            thumbnail = fitted(load_image(path), (96, 96), "lanczos", WHITE)
+            marker = OffsetImage(np.asarray(thumbnail), zoom=0.24)
+            frame = {"edgecolor": colour, "linewidth": 0.8}
+            axes.add_artist(AnnotationBbox(marker, point, pad=0.05, bboxprops=frame))

@@ -1,0 +1,57 @@
+"""The one place that writes distance files."""
+
+import csv
+import gzip
+import io
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from lookalike.errors import InputError
+from lookalike.files import atomic_path
+from lookalike.tables import as_spreadsheet_text
+from stimuli.distance_records import record_of, write_record
+from stimuli.distance_tables import DistanceMatrix
+from stimuli.rsatoolbox_files import HDF5_SUFFIXES, write_rsatoolbox
+
+SUFFIXES = (".csv", ".csv.gz", *HDF5_SUFFIXES)
+
+
+def write_distances(
+    distances: DistanceMatrix, path: str | Path, *, digits: int = 8, half: bool = False
+) -> None:
+    """Write a square table (.csv or .csv.gz) or rsatoolbox's HDF5 (.h5 or .hdf5).
+
+    `FILE.json` beside it records how the distances were made. `half` leaves a table's upper
+    triangle empty, and `digits` is its number of significant digits.
+    """
+    path = Path(path)
+    check_destination(path)
+    with atomic_path(path) as partial:
+        if path.suffix.lower() in HDF5_SUFFIXES:
+            write_rsatoolbox(distances, partial, record_of(distances))
+        else:
+            _write_square(distances, partial, digits, half)
+    write_record(distances, path)
+
+
+def check_destination(path: Path) -> None:
+    if not path.name.lower().endswith(SUFFIXES) or path.is_dir():
+        raise InputError(f"{path}: give a file whose name ends in {', '.join(SUFFIXES)}.")
+
+
+def _write_square(distances: DistanceMatrix, path: Path, digits: int, half: bool) -> None:
+    """Row by row, because a table of text is many times as large as its numbers."""
+    names = [as_spreadsheet_text(name) for name in distances.images]
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(path.open("wb"))
+        if path.suffix.lower() == ".gz":
+            # With no name and no time in its header, equal tables give equal files.
+            file = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))
+        text = stack.enter_context(io.TextIOWrapper(file, "utf-8", newline=""))
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["image", *names])
+        for i, (name, row) in enumerate(zip(names, distances.values, strict=True)):
+            shown = i + 1 if half else len(row)
+            cells = map(f"{{:.{digits}g}}".format, row[:shown].tolist())
+            writer.writerow([name, *cells, *[""] * (len(row) - shown)])

@@ -1,0 +1,112 @@
+"""The command that turns images, or another tool's file, into a table of distances."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from lookalike.command import run
+from lookalike.errors import InputError
+
+if TYPE_CHECKING:
+    from stimuli.distance_tables import DistanceMatrix
+
+
+def command(
+    images: Annotated[
+        Path,
+        Argument(
+            help="A folder of images or a manifest. Without --front-end, a file to convert: "
+            ".npy, .mat, rsatoolbox's HDF5 or a square table."
+        ),
+    ],
+    out: Annotated[Path, Option(help="A .csv or .csv.gz table, or .h5 for rsatoolbox.")],
+    front_end: Annotated[
+        str | None, Option(help="vgg16, resnet50, inception_v3, pixels, or a timm model's name.")
+    ] = None,
+    metric: Annotated[
+        str | None, Option(help="euclidean, cosine or correlation.  [default: euclidean]")
+    ] = None,
+    layer: Annotated[
+        str | None, Option(help="A layer's name, such as layer3.  [default: the penultimate]")
+    ] = None,
+    weights: Annotated[Path | None, Option(help="A local weights file for the timm model.")] = None,
+    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1, mps, ...")] = "auto",
+    precision: Annotated[str, Option(help="float32, or the less exact bfloat16.")] = "float32",
+    batch_size: Annotated[int, Option(help="Images to run at a time.")] = 8,
+    background: Annotated[
+        str | None, Option(help="The display's colour, as a name or #808080.  [default: white]")
+    ] = None,
+    pattern: Annotated[
+        str | None, Option(help="Labels from file names, such as {category}_{object}_{view}.")
+    ] = None,
+    names: Annotated[
+        Path | None, Option(help="The image names of a .npy or .mat file, one a line.")
+    ] = None,
+    figure: Annotated[
+        Path | None, Option(help="Also draw the matrix and an MDS map, as this .png and a .pdf.")
+    ] = None,
+    cache: Annotated[bool, Option(help="Keep features on disk, and reuse them.")] = True,
+) -> None:
+    """Compute the distance between every two images, as a network or the pixels have it."""
+    from stimuli.distance_writing import check_destination, write_distances
+    from stimuli.extraction import image_distances
+    from stimuli.manifest import MANIFEST, read_manifest
+
+    check_destination(out)
+    if out.resolve() in (images.resolve(), (images / MANIFEST).resolve()):
+        raise InputError(f"--out would replace the input {out}. Choose another name.")
+    if figure and figure.suffix.lower() not in (".png", ".pdf"):
+        raise InputError(f"{figure}: give --figure a name that ends in .png or .pdf.")
+    source = None
+    if front_end is None:
+        if images.is_dir() or images.name == MANIFEST or layer or weights or pattern:
+            raise InputError("Choose a --front-end for these images, such as resnet50 or pixels.")
+        distances = _convert(images, names, metric)
+    elif names:
+        raise InputError("--names is for a .npy or .mat file, which needs no --front-end.")
+    else:
+        source = images if pattern is None else read_manifest(images, pattern=pattern)
+        distances = image_distances(
+            source,
+            front_end,
+            metric=metric or "euclidean",
+            layer=layer,
+            weights=weights,
+            device=device,
+            precision=precision,
+            batch_size=batch_size,
+            background=background,
+            cache=cache,
+            progress=True,
+        )
+    write_distances(distances, out)
+    print(f"Wrote the distances between {len(distances.images)} images to {out}")
+    if figure:
+        from lookalike.figures import save_figure
+        from stimuli.distance_figure import distance_figure
+
+        print(f"Drew {save_figure(distance_figure(distances, source), figure.with_suffix(''))}")
+
+
+def _convert(path: Path, names: Path | None, metric: str | None) -> "DistanceMatrix":
+    from stimuli.array_files import ARRAY_SUFFIXES, read_array_file
+    from stimuli.distance_files import read_distances
+    from stimuli.distance_tables import PairDistances
+    from stimuli.features import Features
+
+    is_array = path.suffix.lower() in ARRAY_SUFFIXES
+    if names and not is_array:
+        raise InputError(f"--names is for a .npy or .mat file, and {path} has its own names.")
+    found = read_array_file(path, names=names) if is_array else read_distances(path)
+    if isinstance(found, Features):
+        return found.distances(metric or "euclidean")
+    if isinstance(found, PairDistances):
+        raise InputError(f"{path} lists pairs. Give it to `lookalike compare` as it is.")
+    if metric:
+        raise InputError(f"{path} holds distances, not features, so --metric cannot apply.")
+    return found
+
+
+if __name__ == "__main__":
+    run(command)

@@ -1,0 +1,41 @@
+"""The example study's stimuli: the default objects' manifest, and their distances."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from lookalike.tables import read_table
+from stimuli.manifest import COLUMNS, MANIFEST, check_manifest
+
+FOLDER = Path(__file__).parent / "example"
+FRONT_ENDS = ("vgg16", "resnet50", "inception_v3", "pixels")
+DIGITS = 5
+
+
+def example_manifest() -> pd.DataFrame:
+    """The manifest of `stimuli.render` with its defaults. The images are not in the package."""
+    return check_manifest(read_table(FOLDER / MANIFEST, expect=COLUMNS))
+
+
+def example_distance_files(folder: Path = FOLDER) -> dict[str, Path]:
+    """Each front end's table of distances between the example's objects."""
+    return {name: folder / f"{name}.csv.gz" for name in FRONT_ENDS}
+
+
+def rebuild_example_stimuli(folder: Path = FOLDER, *, progress: bool = False) -> None:
+    """Render the default objects, and write their manifest and tables. It needs the cnn extra."""
+    from stimuli.distance_writing import write_distances
+    from stimuli.extraction import image_distances
+    from stimuli.front_ends import check_front_end
+    from stimuli.manifest import write_manifest
+    from stimuli.objects import render_objects
+
+    for name in FRONT_ENDS:
+        check_front_end(name)
+    with TemporaryDirectory() as images:
+        manifest = render_objects(images, progress=progress)
+        tables = {name: image_distances(images, name, progress=progress) for name in FRONT_ENDS}
+    write_manifest(manifest, folder / MANIFEST)
+    for name, path in example_distance_files(folder).items():
+        write_distances(tables[name], path, digits=DIGITS, half=True)

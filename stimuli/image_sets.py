@@ -1,0 +1,67 @@
+"""Draw a folder of stimuli on every core, without ever replacing other stimuli."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from joblib import Parallel, delayed
+from PIL import Image
+
+from lookalike.errors import InputError
+from lookalike.files import atomic_path, write_text
+from lookalike.progress import progress_bars
+from lookalike.provenance import versions
+from stimuli.manifest import MANIFEST, read_manifest, write_manifest
+
+RECORD = "render.json"
+# Raise it when the same settings come to give other pictures, or the record changes.
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A row of the manifest, and the function that draws its image."""
+
+    row: dict[str, Any]
+    draw: Callable[[], Image.Image]
+
+
+def write_image_set(
+    out: Path, pictures: Sequence[Picture], settings: dict[str, Any], *, progress: bool = False
+) -> pd.DataFrame:
+    """Write the images, a record of `settings` and, last, the manifest, which is returned."""
+    record = {"format_version": FORMAT_VERSION, "settings": settings}
+    _refuse_other_stimuli(out, pictures, record)
+    text = json.dumps(record | {"versions": versions("numba", "numpy")}, indent=2)
+    write_text(out / RECORD, text + "\n")
+
+    def save(picture: Picture) -> None:
+        with atomic_path(out / picture.row["image"]) as partial:
+            picture.draw().save(partial)
+
+    with progress_bars(show=progress) as bars:
+        saved = Parallel(-1, prefer="threads", return_as="generator")(map(delayed(save), pictures))
+        list(bars.track(saved, len(pictures), description="Rendering"))
+    write_manifest(pd.DataFrame([picture.row for picture in pictures]), out / MANIFEST)
+    return read_manifest(out)
+
+
+def _refuse_other_stimuli(out: Path, pictures: Sequence[Picture], record: dict[str, Any]) -> None:
+    """Trial tables know images by name, so a name must keep meaning the picture people saw."""
+    if (out / RECORD).is_file():
+        try:
+            same = record.items() <= json.loads((out / RECORD).read_bytes()).items()
+        except ValueError:
+            same = False
+        taken = not same
+    else:
+        taken = any(
+            (out / name).exists() for name in [MANIFEST, *(p.row["image"] for p in pictures)]
+        )
+    if taken:
+        raise InputError(
+            f"{out} holds other stimuli, which would be replaced. Choose a new folder."
+        )

@@ -1,0 +1,108 @@
+"""A set of stimuli: exemplars of each family at each view, with masks and a manifest."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from pydantic import Field, field_validator
+
+from lookalike.settings import Settings
+from stimuli.camera import outline_of, portrait, posed
+from stimuli.families import FAMILIES, Family
+from stimuli.image_sets import Picture, write_image_set
+from stimuli.masks import scrambled_parts
+from stimuli.solids import Vector
+
+# The share of the picture that a family's average object covers from the front.
+AREA = 0.21
+CANDIDATES = 8
+
+
+class ObjectSet(Settings):
+    """Which objects to draw, and how. Angles are in degrees."""
+
+    families: tuple[str, ...] = Field(tuple(FAMILIES), min_length=1)
+    exemplars: int = Field(50, ge=2, le=2000)
+    angles: tuple[float, ...] = Field((10, 35), min_length=1, max_length=72)
+    elevation: float = Field(15, ge=-90, le=90)
+    pixels: int = Field(256, ge=32, le=2048)
+    variation: float = Field(0.7, ge=0.1, le=1)
+    seed: int = Field(0, ge=0)
+
+    @field_validator("families")
+    @classmethod
+    def _known(cls, families: tuple[str, ...]) -> tuple[str, ...]:
+        if unknown := [name for name in families if name not in FAMILIES]:
+            raise ValueError(f"there is no {unknown[0]!r}. Choose from {', '.join(FAMILIES)}")
+        return tuple(dict.fromkeys(families))
+
+    @field_validator("angles")
+    @classmethod
+    def _distinct(cls, angles: tuple[float, ...]) -> tuple[float, ...]:
+        if len({angle % 360 for angle in angles}) < len(angles):
+            raise ValueError("two of them give the same view")
+        return angles
+
+
+def render_objects(out: str | Path, *, progress: bool = False, **options: Any) -> pd.DataFrame:
+    """Draw novel objects and their masks into a folder, and return its manifest.
+
+    `options` are the fields of `ObjectSet`. An image depends on neither the other families nor
+    the number of exemplars, so a larger set with the same seed extends a smaller one.
+    """
+    settings = ObjectSet.checked(options, "Options")
+    pictures = list(object_pictures(settings))
+    return write_image_set(Path(out), pictures, settings.model_dump(mode="json"), progress=progress)
+
+
+def object_pictures(settings: ObjectSet) -> Iterator[Picture]:
+    for name in settings.families:
+        family, key = FAMILIES[name], [settings.seed, *name.encode()]
+        shape_rng, mask_rng = np.random.default_rng(key).spawn(2)
+        middle = np.full(len(family.dimensions), 0.5)
+        spread = spread_out(settings.exemplars, len(middle), rng=shape_rng)
+        positions = middle + settings.variation * (spread - middle)
+        # Every exemplar covers the area that the family's average one covers at that view.
+        average = family.shape(middle)
+        front = outline_of(posed(average, 0)).area
+        views = [outline_of(posed(average, a, settings.elevation)).area for a in settings.angles]
+        for number, position in enumerate(positions, start=1):
+            for view, (angle, area) in enumerate(zip(settings.angles, views, strict=True), start=1):
+                yield Picture(
+                    {
+                        "image": f"{name}_{number:02}_{view}.png",
+                        "category": name,
+                        "object": f"{name}_{number:02}",
+                        "view": str(view),
+                        "role": "object",
+                        "angle": angle,
+                        **{f"shape_{i}": share for i, share in enumerate(position, start=1)},
+                    },
+                    partial(_draw, family, position, angle, AREA * area / front, settings),
+                )
+        side = np.sqrt(front / AREA)
+        yield Picture(
+            {"image": f"{name}_mask.png", "category": name, "role": "mask"},
+            partial(scrambled_parts, family.parts(middle), side, settings.pixels, rng=mask_rng),
+        )
+
+
+def spread_out(count: int, dimensions: int, *, rng: np.random.Generator) -> Vector:
+    """Random points in the unit cube, each the one of a few candidates furthest from the rest."""
+    points = rng.random((1, dimensions))
+    while len(points) < count:
+        candidates = rng.random((CANDIDATES, dimensions))
+        nearest = np.linalg.norm(candidates[:, None] - points, axis=2).min(axis=1)
+        points = np.vstack([points, candidates[nearest.argmax()]])
+    return points
+
+
+def _draw(
+    family: Family, position: Vector, angle: float, area: float, settings: ObjectSet
+) -> Image.Image:
+    shape = posed(family.shape(position), angle, settings.elevation)
+    return portrait(shape, area=area, pixels=settings.pixels)

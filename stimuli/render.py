@@ -1,0 +1,46 @@
+"""The command that renders novel objects."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from lookalike.command import comma_list, run
+
+
+def command(
+    out: Annotated[Path, Option(help="Folder for the images, masks and manifest.csv.")],
+    families: Annotated[
+        str | None, Option(help="Some of plim1,plim2,korb1,korb2,vosk.  [default: all]")
+    ] = None,
+    exemplars: Annotated[int, Option(help="Objects in each family.")] = 50,
+    angles: Annotated[
+        str, Option(help="Each view's turn about the vertical, in degrees.")
+    ] = "10,35",
+    elevation: Annotated[float, Option(help="Degrees from which to look down.")] = 15,
+    pixels: Annotated[int, Option(help="The images' width and height.")] = 256,
+    variation: Annotated[
+        float, Option(help="From 0.1 to 1. Less makes a family's objects more alike.")
+    ] = 0.7,
+    seed: Annotated[int, Option(help="Another seed gives other objects.")] = 0,
+) -> None:
+    """Render families of novel 3D objects, with a mask for each family and a manifest."""
+    from stimuli.objects import render_objects
+
+    manifest = render_objects(
+        out,
+        progress=True,
+        exemplars=exemplars,
+        angles=comma_list(angles),
+        elevation=elevation,
+        pixels=pixels,
+        variation=variation,
+        seed=seed,
+        **({} if families is None else {"families": comma_list(families)}),
+    )
+    masks = (manifest["role"] == "mask").sum()
+    print(f"Wrote {len(manifest) - masks} images, {masks} masks and manifest.csv to {out}")
+
+
+if __name__ == "__main__":
+    run(command)
