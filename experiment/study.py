@@ -11,10 +11,11 @@ from pydantic import Field, StringConstraints, model_validator
 from lookalike.settings import Settings
 
 MAX_TRIALS = 100_000
+MIN_STUDY_MS, MAX_MS = 5, 60_000
 CONTINUE_KEY, ESCAPE_KEY, CONFIRM_KEY = "space", "escape", "return"
 
 # Whole numbers, so that 0.15, meant as seconds, is refused.
-Milliseconds = Annotated[int, Field(ge=0, le=60_000)]
+Milliseconds = Annotated[int, Field(ge=0, le=MAX_MS)]
 KeyName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
 Channel = Annotated[int, Field(ge=0, le=255)]
 
@@ -22,9 +23,9 @@ Channel = Annotated[int, Field(ge=0, le=255)]
 class Timing(Settings):
     blank_ms: Milliseconds = 500
     fixation_ms: Milliseconds = 500
-    study_ms: Milliseconds = Field(150, ge=5)
+    study_ms: Milliseconds = Field(default=150, ge=MIN_STUDY_MS)
     mask_ms: Milliseconds = 500
-    deadline_ms: Milliseconds = Field(3000, ge=100)
+    deadline_ms: Milliseconds = Field(default=3000, ge=100)
     feedback_ms: Milliseconds = 500
 
 
@@ -32,11 +33,13 @@ class Images(Settings):
     """Sizes are those of an image's longer side."""
 
     unit: Literal["px", "deg"] = "px"
-    size: float = Field(125, gt=0)
-    different_size: float = Field(95, gt=0)
+    size: float = Field(default=125, gt=0)
+    different_size: float = Field(default=95, gt=0)
     background: tuple[Channel, Channel, Channel] = (255, 255, 255)
     # Without a mask, the screen is blank for `mask_ms`.
     mask: bool = True
+    # For a folder without a manifest, such as "{category}_{object}_{view}".
+    pattern: str | None = None
 
     @model_validator(mode="after")
     def _sizes_suit_the_unit(self) -> Self:
@@ -76,6 +79,11 @@ class Text(Settings):
         "{same} = same        {different} = different\n\nPress the space bar to go on."
     )
     closing: str = "That was the last trial. Thank you!\n\nPress the space bar to finish."
+    wrong_key: str = (
+        "The computer read that key as {pressed}.\nIf you pressed the right one, "
+        "please call the experimenter."
+    )
+    confirm_stop: str = "Stop the experiment?\n\nEnter stops it. The space bar goes on."
     correct: str = "Correct"
     wrong: str = "Wrong"
     too_slow: str = "Too slow"
@@ -97,15 +105,15 @@ class Study(Settings):
     # Under "category", "same" means two objects that share the manifest's `kind`.
     match: Literal["identity", "category"] = "identity"
     # One block each, in this order. The default is all that the manifest has.
-    categories: tuple[str, ...] | None = Field(None, min_length=1)
-    trials_per_category: int = Field(180, ge=1, le=MAX_TRIALS)
+    categories: tuple[str, ...] | None = Field(default=None, min_length=1)
+    trials_per_category: int = Field(default=180, ge=1, le=MAX_TRIALS)
     vary: tuple[Literal["viewpoint", "size"], ...] = ("viewpoint", "size")
-    practice_trials: int = Field(6, ge=0, le=1000)
+    practice_trials: int = Field(default=6, ge=0, le=1000)
     trial_list: Path | None = None
 
     shuffle_trials: bool = False
     shuffle_blocks: bool = False
-    break_every: int = Field(90, ge=0)
+    break_every: int = Field(default=90, ge=0)
     feedback: Literal["never", "practice", "always"] = "never"
 
     timing: Timing = Timing()

@@ -1,0 +1,156 @@
+"""Export a data folder as a BIDS data set: one events file for each visit."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from experiment.columns import IN_SECONDS, LISTED, RECORDED
+from lookalike import __version__
+from lookalike.command import run
+from lookalike.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from experiment.recording import Run
+
+BIDS_VERSION = "1.10.0"
+TASK = "matching"
+# An event is a test image, as BIDS counts response_time from the event's onset.
+RENAMED = {"test_onset": "onset", "test_duration": "duration", "rt": "response_time"}
+DROPPED = ["participant", "visit", "format_version"]
+README = """A sequential same/different matching task, recorded with lookalike.
+
+On each trial a study image was shown, then a mask, then a test image. Each event is one test
+image, and each run is one visit. Practice trials have a 1 in the practice column.
+"""
+
+
+def export_bids(folder: str | Path, out: str | Path, *, name: str | None = None) -> "pd.DataFrame":
+    """Write the data set to a new folder, and return its table of participants.
+
+    As in `read_trials`, pilot and simulated runs are left out if there are real ones.
+    `attrs["notes"]` says which were.
+    """
+    import pandas as pd
+
+    from experiment.plan import write_json
+    from lookalike.files import write_text
+
+    folder, out = Path(folder), Path(out)
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is not empty. Give --out a new folder.")
+    runs, notes = _runs_by_label(folder)
+    people = []
+    for label, found in runs.items():
+        for visit, trials in found.trials.groupby("visit"):
+            stem = out / label / "beh" / f"{label}_task-{TASK}_run-{visit}_events"
+            events = _events(trials)
+            _write_tsv(events, stem.with_suffix(".tsv"))
+            write_json(stem.with_suffix(".json"), _describe(events, found, int(visit)))
+        people.append([label, found.sidecar["participant"], int(found.finished)])
+    meanings = {"original_id": "The ID as typed", "finished": "1 if every trial was done"}
+    participants = pd.DataFrame(people, columns=["participant_id", *meanings])
+    _write_tsv(participants, out / "participants.tsv")
+    write_json(out / "participants.json", {k: {"Description": v} for k, v in meanings.items()})
+    write_text(out / "README", README)
+    write_json(
+        out / "dataset_description.json",
+        {
+            "Name": name or folder.resolve().name,
+            "BIDSVersion": BIDS_VERSION,
+            "DatasetType": "raw",
+            "GeneratedBy": [{"Name": "lookalike", "Version": __version__}],
+        },
+    )
+    participants.attrs["notes"] = notes
+    return participants
+
+
+def _runs_by_label(folder: Path) -> tuple[dict[str, "Run"], list[str]]:
+    from experiment.recording import read_runs
+    from experiment.trials import RUN_MODES
+
+    found = []
+    for one in read_runs(folder):
+        if isinstance(one, InputError):
+            raise one
+        if len(one.trials):
+            found.append(one)
+    if not found:
+        raise InputError(f"{folder} has no trials yet.")
+    kept_mode = min((one.sidecar["run_mode"] for one in found), key=RUN_MODES.index)
+    runs, owners, notes = {}, dict[str, str](), []
+    for one in found:
+        participant, mode = one.sidecar["participant"], one.sidecar["run_mode"]
+        if mode != kept_mode:
+            notes.append(f"Left out {participant}, a {mode} run, as there are {kept_mode} ones.")
+            continue
+        label = "sub-" + re.sub(r"[^A-Za-z0-9]", "", participant)
+        if label.casefold() in owners:
+            raise InputError(
+                f"{owners[label.casefold()]!r} and {participant!r} would both be {label}, as BIDS "
+                "allows only letters and digits. Export them from separate folders."
+            )
+        runs[label], owners[label.casefold()] = one, participant
+    return runs, notes
+
+
+def _events(trials: "pd.DataFrame") -> "pd.DataFrame":
+    answer = trials["same_identity"].map({"1": "same", "0": "different"})
+    # A trial list's own column gives way to the one that BIDS defines.
+    reserved = {name: f"list_{name}" for name in ("trial_type", *RENAMED.values())}
+    events = trials.drop(columns=DROPPED).rename(columns=reserved | RENAMED)
+    first = ["onset", "duration", "trial_type", "response_time"]
+    return events.assign(trial_type=answer)[first + [c for c in events if c not in first]]
+
+
+def _describe(events: "pd.DataFrame", found: "Run", visit: int) -> dict[str, Any]:
+    """The columns that BIDS does not define itself, and the software that showed the task."""
+    meanings = LISTED | RECORDED
+    described: dict[str, Any] = {
+        name: {"Description": meanings.get(name, "A column of the study's own trial list")}
+        | ({"Units": "s"} if name in IN_SECONDS else {})
+        for name in events.columns[4:]
+    }
+    what = "object" if found.sidecar["match"] == "identity" else "kind of object"
+    described["trial_type"] = {
+        "Description": "The right answer",
+        "Levels": {"same": f"The same {what}", "different": f"A different {what}"},
+    }
+    facts = found.sidecar["visits"][visit - 1]
+    described["TaskName"] = TASK
+    if version := facts["versions"].get("psychopy-lib"):
+        described["StimulusPresentation"] = {
+            "OperatingSystem": facts["station"]["system"],
+            "SoftwareName": "PsychoPy",
+            "SoftwareVersion": version,
+        }
+    return described
+
+
+def _write_tsv(frame: "pd.DataFrame", path: Path) -> None:
+    from lookalike.files import write_text
+    from lookalike.tables import as_spreadsheet_text
+
+    cells = frame.map(lambda cell: "n/a" if cell == "" else as_spreadsheet_text(cell))
+    safe = cells.rename(columns=as_spreadsheet_text)
+    write_text(path, safe.to_csv(sep="\t", index=False, lineterminator="\n"))
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(help="The data folder.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the BIDS data set.")],
+    name: Annotated[str | None, typer.Option(help="Its name. Default: the data folder's.")] = None,
+) -> None:
+    """Export the runs in a data folder to BIDS."""
+    participants = export_bids(folder, out, name=name)
+    for note in participants.attrs["notes"]:
+        print(note)
+    print(f"Wrote {len(participants)} participants to {out}.")
+
+
+if __name__ == "__main__":
+    run(command)

@@ -1,0 +1,39 @@
+"""The columns of a participant's data file, each with its meaning."""
+
+LISTED = {
+    "practice": "1 on a practice trial, else 0",
+    "trial": "Position in the order shown, from 1. Practice is counted apart",
+    "block": "The block of the trial list",
+    "category": "The category of the objects",
+    "study_image": "The first image",
+    "test_image": "The second image",
+    "mask_image": "The mask between them, if any",
+    "same_identity": "1 if the right answer is same, else 0",
+    "viewpoint": "Whether the test image has the same viewpoint or a different one",
+    "size": "Whether the test image has the same size or a different one",
+    "study_ms": "The planned duration of the study image, in milliseconds",
+}
+MEASURED = {
+    "response": "same or different, or missing after a time-out",
+    "rt": "From the test image's flip to the key's own timestamp",
+    "correct": "1 for the right answer, 0 for the wrong one or none",
+    "timed_out": "1 if no key came before the deadline",
+    "deadline": "The longest response time that was accepted",
+    "early_presses": "Presses of a response key between fixation and the test image",
+    "held_key": "1 if a response key was already down when the test image appeared",
+    "study_duration": "The measured duration of the study image",
+    "mask_duration": "The measured time from the study image's end to the test image",
+    "test_onset": "From the visit's first screen to the test image",
+    "test_duration": "The measured duration of the test image",
+    "dropped_frames": "Refreshes missed between the study image's flip and the test image's",
+    "interruptions": "How often the trial was begun again, after Escape",
+}
+IN_SECONDS = ("rt", "deadline", "study_duration", "mask_duration", "test_onset", "test_duration")
+OPENING = {"participant": "The participant's ID", "run_mode": "real, pilot or simulated"}
+CLOSING = {
+    "list_trial": "The trial's number in the frozen list",
+    "visit": "1, and one more each time the run was resumed",
+    # Last and one character long, so that a line is either whole or visibly cut short.
+    "format_version": "The version of this file format",
+}
+RECORDED = OPENING | MEASURED | CLOSING

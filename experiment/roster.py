@@ -1,0 +1,78 @@
+"""Who has finished what, over a data folder."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lookalike.command import run
+from lookalike.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def make_roster(folder: str | Path) -> "pd.DataFrame":
+    """One row per participant. `attrs["notes"]` names the files that could not be read."""
+    import pandas as pd
+
+    from experiment.quality import accuracy, find_problems
+    from experiment.recording import read_runs
+
+    rows, notes = [], []
+    for found in read_runs(Path(folder)):
+        if isinstance(found, InputError):
+            notes.append(str(found))
+            continue
+        sidecar, last = found.sidecar, found.sidecar["visits"][-1]
+        done = found.trials.loc[found.trials["practice"] == "0", "category"].value_counts()
+        left = [name for name, n in sidecar["trials_planned"].items() if done.get(name, 0) < n]
+        rows.append(
+            {
+                "participant": sidecar["participant"],
+                "run_mode": sidecar["run_mode"],
+                "status": "finished" if found.finished else last["ending"],
+                "trials": found.n_done,
+                "planned": found.n_planned,
+                "categories_left": ", ".join(left),
+                "accuracy": accuracy(found),
+                "problems": ", ".join(find_problems(found)),
+                "visits": len(sidecar["visits"]),
+                "last_visit": last["started"],
+                "study": sidecar["study_hash"][:8],
+            }
+        )
+    if not rows:
+        raise InputError(" ".join(notes))
+    roster = pd.DataFrame(rows)
+    if roster["study"].nunique() > 1:
+        notes.append("These runs are of different studies: the study column tells them apart.")
+    roster.attrs["notes"] = notes
+    return roster
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(help="The data folder.")],
+    out: Annotated[Path | None, typer.Option(help="Also write the roster to this new CSV.")] = None,
+) -> None:
+    """Show who has finished what, and whose data need a look."""
+    from lookalike.tables import write_table
+
+    roster = make_roster(folder)
+    if out is not None:
+        if out.exists():
+            raise InputError(f"{out} exists. Give --out a new name.")
+        write_table(roster, out, float_format="%.4f")
+    shown = roster.assign(last_visit=roster["last_visit"].str[:10])
+    # Columns with nothing to say would only make the lines wrap.
+    dull = [name for name in ("study", "visits") if shown[name].nunique() == 1]
+    dull += [name for name in ("categories_left", "problems") if not shown[name].any()]
+    print(shown.drop(columns=dull).to_string(index=False, na_rep="", float_format="{:.0%}".format))
+    for mode, status in roster.groupby("run_mode")["status"]:
+        print(f"{(status == 'finished').sum()} of {len(status)} {mode} runs are finished.")
+    for note in roster.attrs["notes"]:
+        print(f"CHECK: {note}")
+
+
+if __name__ == "__main__":
+    run(command)
