@@ -260,10 +260,12 @@ def _read_lines(path: Path) -> tuple[list[str], list[list[str]], bytes]:
         header, *rows = list(csv.reader(whole.decode("utf-8-sig").split("\n"))) or [[]]
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} cannot be read. {EDITED}") from error
-    last = next(csv.reader([tail.decode(errors="replace").strip("\0\r")]), [])
+    # A power cut can leave zeros where the end of the file should be.
+    written = tail.rstrip(b"\0")
+    last = next(csv.reader([written.decode(errors="replace").strip()]), [])
     # A line that lacks only its end, or the version after its last comma, holds all its data.
-    if header and len(last) == len(header) and b"\0" not in tail:
-        rows, tail = [*rows, last], b""
+    if header and len(last) == len(header):
+        rows, tail = [*rows, last], tail[len(written) :]
     rows = [[clean_text(cell) for cell in row] for row in rows if row]
     if any(len(row) != len(header) for row in rows):
         raise InputError(f"{path} has rows that do not fit its header. {EDITED}")

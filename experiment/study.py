@@ -23,9 +23,9 @@ Channel = Annotated[int, Field(ge=0, le=255)]
 class Timing(Settings):
     blank_ms: Milliseconds = 500
     fixation_ms: Milliseconds = 500
-    study_ms: Milliseconds = Field(default=150, ge=MIN_STUDY_MS)
+    study_ms: int = Field(default=150, ge=MIN_STUDY_MS, le=MAX_MS)
     mask_ms: Milliseconds = 500
-    deadline_ms: Milliseconds = Field(default=3000, ge=100)
+    deadline_ms: int = Field(default=3000, ge=100, le=MAX_MS)
     feedback_ms: Milliseconds = 500
 
 
