@@ -9,14 +9,13 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from experiment.screen import Trial
-from experiment.study import Images, KeyName
+from experiment.study import Images, KeyName, SettingsWithPaths
 from lookalike.errors import InputError
-from lookalike.settings import Settings
 
 OnFlip = Callable[[str, Trial], object]
 
 
-class Profile(Settings):
+class Profile(SettingsWithPaths):
     # Recorded only: their lags never show in a log, but go into every response time.
     name: str = ""
     monitor: str = ""
@@ -32,14 +31,6 @@ class Profile(Settings):
     photodiode_px: int = Field(default=0, ge=0, le=500)
     # A Python file with a function on_flip(phase, trial).
     triggers: Path | None = None
-
-    @classmethod
-    def read(cls, path: str | Path) -> Self:
-        """Read a station file. Its `triggers` is relative to the file."""
-        profile = super().read(path)
-        if profile.triggers is None:
-            return profile
-        return profile.model_copy(update={"triggers": Path(path).parent / profile.triggers})
 
     def image_sizes(self, images: Images) -> dict[str, int]:
         """An image's longer side in the monitor's own pixels, by the trial's `size`."""

@@ -9,6 +9,8 @@ from experiment.recording import Run
 MIN_TRIALS = 20
 # A guesser passes this, the one-sided 1% point of the normal distribution, once in 100 runs.
 ABOVE_CHANCE_Z = 2.33
+# Held to that too, single hard blocks would raise the alarm for many who do try.
+BLOCK_ABOVE_CHANCE_Z = 1.0
 ONE_KEY_SHARE = 0.9
 FAST_GUESS_SECONDS = 0.2
 # For each thing that is counted, the share of trials that it may reach, and what to do beyond it.
@@ -46,7 +48,7 @@ def find_problems(run: Run) -> dict[str, str]:
     # Block by block too, because people swap keys or give up after a break.
     blocks = [(f" in block {b}", part) for b, part in answered.groupby("block", sort=False)]
     for where, part in [("", answered), *blocks]:
-        for name, (what, advice) in _answer_problems(part).items():
+        for name, (what, advice) in _answer_problems(part, is_block=bool(where)).items():
             problems.setdefault(name, f"{what}{where}. {advice}")
     for name, count in count_events(run).items():
         limit, advice = LIMITS[name]
@@ -77,7 +79,7 @@ def _main_trials(run: Run) -> pd.DataFrame:
     return run.trials[run.trials["practice"] == "0"]
 
 
-def _answer_problems(answered: pd.DataFrame) -> dict[str, tuple[str, str]]:
+def _answer_problems(answered: pd.DataFrame, *, is_block: bool) -> dict[str, tuple[str, str]]:
     if len(answered) < MIN_TRIALS:
         return {}
     said_same, was_same = answered["response"] == "same", answered["same_identity"] == "1"
@@ -92,7 +94,7 @@ def _answer_problems(answered: pd.DataFrame) -> dict[str, tuple[str, str]]:
     if z <= -ABOVE_CHANCE_Z:
         what = f"The keys may have been swapped: accuracy was {right}"
         return {"swapped keys": (what, "Ask which key they used for same.")}
-    if z < ABOVE_CHANCE_Z:
-        what = f"Accuracy, at {right}, was not clearly above chance"
+    if z < (BLOCK_ABOVE_CHANCE_Z if is_block else ABOVE_CHANCE_Z):
+        what = f"The answers may be guesses: accuracy was {right}"
         return {"at chance": (what, "Ask them to describe the task.")}
     return {}

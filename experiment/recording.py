@@ -163,6 +163,9 @@ class Recorder:
             self.n_done += 1
             return "Every finished trial is saved."
         with suppress(OSError):
+            # This takes away any part of the line that did fit.
+            self._append("")
+        with suppress(OSError):
             self.sidecar["unsaved"] = {"after_rows": self.n_done, "line": line}
             self._write_sidecar()
             return "The last trial is kept in the sidecar, and --resume will add it."

@@ -20,6 +20,15 @@ KeyName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True,
 Channel = Annotated[int, Field(ge=0, le=255)]
 
 
+class SettingsWithPaths(Settings):
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        """Read a TOML file. The paths in it are relative to the file."""
+        settings, folder = super().read(path), Path(path).parent
+        paths = {name: folder / value for name, value in settings if isinstance(value, Path)}
+        return settings.model_copy(update=paths)
+
+
 class Timing(Settings):
     blank_ms: Milliseconds = 500
     fixation_ms: Milliseconds = 500
@@ -101,7 +110,7 @@ INSTRUCTIONS = (
 )
 
 
-class Study(Settings):
+class Study(SettingsWithPaths):
     # Under "category", "same" means two objects that share the manifest's `kind`.
     match: Literal["identity", "category"] = "identity"
     # One block each, in this order. The default is all that the manifest has.
@@ -121,20 +130,12 @@ class Study(Settings):
     keys: Keys = Keys()
     text: Text = Text()
 
-    @classmethod
-    def read(cls, path: str | Path) -> Self:
-        """Read a study file. Its `trial_list` is relative to the file."""
-        study = super().read(path)
-        if study.trial_list is None:
-            return study
-        return study.model_copy(update={"trial_list": Path(path).parent / study.trial_list})
-
     @property
     def instructions(self) -> tuple[str, ...]:
         pages = self.text.instructions
         if pages is None:
             pages = INSTRUCTIONS.replace("{question}", QUESTIONS[self.match])
-        return (pages,) if isinstance(pages, str) else pages
+        return tuple(page for page in ([pages] if isinstance(pages, str) else pages) if page)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

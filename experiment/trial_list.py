@@ -49,12 +49,9 @@ def read_trial_list(path: Path, manifest: pd.DataFrame, study: Study) -> pd.Data
 
     trials = pd.DataFrame({name: _images(table, name, manifest) for name in REQUIRED[:2]})
     trials["same_identity"] = table.choices("same_identity", IDENTITIES, "1 or 0").astype(int)
-    table.refuse(
-        (trials["study_image"] == trials["test_image"]) & (trials["same_identity"] == 0),
-        lambda _: "both images are the same file, but same_identity is 0.",
-    )
     labels = manifest.drop_duplicates("image").set_index("image")
     studied, tested = (labels.loc[trials[name]].reset_index() for name in REQUIRED[:2])
+    _check_answers(table, trials["same_identity"], studied, tested, study)
     defaults = {
         "category": studied["category"],
         "viewpoint": np.where(studied["view"] == tested["view"], "same", "different"),
@@ -71,6 +68,28 @@ def read_trial_list(path: Path, manifest: pd.DataFrame, study: Study) -> pd.Data
         table.refuse(empty, lambda _, name=name: f"{name} is empty.")  # type: ignore[misc]
     trials["category"] = trials["category"].where(trials["category"] != "", studied["category"])
     return trials.sort_values("practice", ascending=False, kind="stable")
+
+
+def _check_answers(
+    table: Table, answers: pd.Series, studied: pd.DataFrame, tested: pd.DataFrame, study: Study
+) -> None:
+    """A wrong answer in the list would turn every right response into an error."""
+    if study.match == "identity":
+        what, labels = "object", ["category", "object"]
+    elif "kind" in studied:
+        what, labels = "kind", ["kind"]
+        studied, tested = (side[labels].map(str.casefold) for side in (studied, tested))
+    else:
+        return
+    same = (studied[labels] == tested[labels]).all(axis=1)
+    table.refuse(
+        same != answers.astype(bool),
+        lambda i: (
+            f"same_identity is {answers[i]}, but by the manifest these images show "
+            f"{f'the same {what}' if same[i] else f'different {what}s'}. Correct one of the two, "
+            "or the study's match setting."
+        ),
+    )
 
 
 def _optional_columns(table: Table, manifest: pd.DataFrame) -> dict[str, NDArray[np.generic]]:

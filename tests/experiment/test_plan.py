@@ -101,7 +101,8 @@ def test_an_own_list_is_run_as_written(run_lab, tmp_path):
         ("study_image,test_image\ncups/0a,cups/1a\n", "no column 'same_identity'"),
         (f"{HEADER}\ncups/0a,cups/9a,0\n", "row 2: image 'cups/9a' is not in"),
         (f"{HEADER}\n0a,1a,0\n", "row 2: image '0a' could be"),
-        (f"{HEADER}\ncups/0a,cups/0a,0\n", "row 2: both images are the same file"),
+        (f"{HEADER}\ncups/0a,cups/0a,0\n", "row 2: same_identity is 0.*the same object"),
+        (f"{HEADER}\ncups/0a,hats/0a,1\n", "row 2: same_identity is 1.*different objects"),
         (f"{HEADER},study_ms\ncups/0a,cups/1a,0,0.15\n", "row 2: study_ms must be whole"),
         (f"{HEADER},practice\ncups/0a,cups/1a,0,1\n", "no trials, practice aside"),
         (f"{HEADER}\n", "no trials"),
@@ -112,6 +113,20 @@ def test_a_wrong_list_names_its_fault(run_lab, tmp_path, text, cause):
     (tmp_path / "own.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         run_lab(trial_list=tmp_path / "own.csv")
+
+
+def test_match_to_category_runs_from_the_design_or_an_own_list(run_lab, operated, tmp_path):
+    screen = operated()
+    trials = run_lab(screen=screen, match="category").trials
+    assert "same kind" in screen.scenes("instructions")[0].text
+    # In these stimuli, an object's kind is whether its number is even.
+    first, second = (trials[f"{side}_image"].str[5].astype(int) for side in ("study", "test"))
+    assert (((first - second) % 2 == 0) == (trials["same_identity"] == "1")).all()
+
+    shutil.rmtree(tmp_path / "data")
+    (tmp_path / "own.csv").write_text(f"{HEADER}\ncups/0a,cups/2a,1\ncups/0a,cups/1a,1\n")
+    with pytest.raises(InputError, match=r"row 3: same_identity is 1.*different kinds"):
+        run_lab(match="category", trial_list=tmp_path / "own.csv")
 
 
 def test_a_folder_without_manifest_or_masks_needs_both_said(stimuli, tmp_path):

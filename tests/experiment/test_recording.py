@@ -192,6 +192,7 @@ def test_a_trial_that_the_system_will_not_write_is_kept_in_the_sidecar(stimuli, 
     assert result.returncode == 2
     assert "kept in the sidecar" in result.stderr
     assert len(read_trials(path.parent)) == 39
+    assert path.read_bytes().endswith(b"\n")
     run_participant("1", stimuli, path.parent, run_mode="simulated", resume=True)
     assert read_trials(path.parent)["visit"].tolist() == ["1"] * 40 + ["2"] * 320
 
@@ -272,3 +273,14 @@ def test_a_folder_in_format_1_is_read_and_resumed(tmp_path):
     sidecar.write_text(sidecar.read_text().replace('"format_version": 1', '"format_version": 2'))
     with pytest.raises(InputError, match="not in a format that this version"):
         read_run(stored / "sub-007.csv")
+
+
+def test_the_prompt_resumes_only_the_same_person(run_lab, stops_at, stimuli, tmp_path):
+    run_lab("1", run_mode="simulated")
+    run_lab("2", run_mode="simulated", screen=stops_at(3))
+    options = ["--stimuli", stimuli, "--out", tmp_path / "data", "--simulate"]
+    command = [sys.executable, "-m", "experiment.run", *options]
+    result = subprocess.run(command, input="1\n2\nn\n\n2\ny\n", capture_output=True, text=True)
+    assert "1 has finished already" in result.stdout
+    assert result.stdout.count("2 has done 2 of 16 trials") == 2
+    assert "Participant 2: 16 of 16 trials saved" in result.stdout
