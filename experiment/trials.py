@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ RESPONSES = SAME_OR_DIFFERENT | dict.fromkeys(MISSING, "")
 # A median RT between these could be very slow seconds or impossibly fast milliseconds.
 SURELY_SECONDS, SURELY_MILLISECONDS = 20, 100
 
-TrialSource = str | Path | pd.DataFrame
+TrialSource: TypeAlias = str | Path | pd.DataFrame
 
 
 def read_trials(

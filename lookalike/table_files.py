@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -85,7 +85,7 @@ def _read_separated(
     return *_align(path, header, cells), notes
 
 
-def _rows(lines: list[str], separator: str) -> "csv._reader":
+def _rows(lines: list[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

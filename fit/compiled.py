@@ -1,0 +1,98 @@
+"""How this package's numerical code is compiled, cached and called."""
+
+import functools
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+from llvmlite import ir
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Integers = NDArray[np.int64]
+
+# NaN and infinity keep their meaning, which numba's plain fastmath=True would give up.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
+# Counting references to array views costs more than a likelihood, so inner code allocates nothing.
+INNER = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """Compile a function that only compiled code calls. It cannot allocate."""
+    return numba.njit(**INNER)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Like `inner`, and always inlined, since a loop with a call in it does not vectorise."""
+    return numba.njit(forceinline=True, **INNER)(function)
+
+
+def reduction(function: Callable[..., Any]) -> Any:
+    """Like `inner`, for a loop over finite values whose sums and extremes may be reordered."""
+    return numba.njit(**INNER | {"fastmath": True})(function)
+
+
+def entry(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. It is cached on disk, and lets other threads run."""
+    with _cache_for(function):
+        return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+@functools.cache
+def callback(function: Callable[..., float], *arguments: numba.types.Type) -> Any:
+    """Compile a function that returns a float, for `call` to reach through its `address`.
+
+    This lets one compiled sampler serve every likelihood, and one likelihood every drift model.
+    """
+    ours = function.__module__.startswith("fit.")
+    with _cache_for(function):
+        options = OPTIONS | {"_nrt": False}
+        return numba.cfunc(numba.float64(*arguments), cache=ours, **options)(function)
+
+
+@intrinsic
+def call(_: Any, address: Any, arguments: Any) -> Any:
+    """Call a `callback` with a tuple of exactly the types that it was compiled for."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        unpacked = numba.core.cgutils.unpack_tuple(builder, values[1])
+        function = ir.FunctionType(ir.DoubleType(), [value.type for value in unpacked])
+        return builder.call(builder.inttoptr(values[0], function.as_pointer()), unpacked)
+
+    return numba.float64(address, arguments), generate
+
+
+@contextmanager
+def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
+    """Keep machine code in a folder named after its sources.
+
+    Numba alone notices changes to a function's own file, but not to those of its callees, and
+    would run stale code after an update.
+    """
+    chosen = numba.config.CACHE_DIR
+    root = Path(chosen or platformdirs.user_cache_path("lookalike") / "compiled")
+    numba.config.CACHE_DIR = str(root / _source_hash(function.__module__))
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = chosen
+
+
+@functools.cache
+def _source_hash(module: str) -> str:
+    """A hash of one of our modules and, in turn, of those that it imports from."""
+    if not module.startswith("fit."):
+        return ""
+    members = vars(sys.modules[module])
+    imported = {getattr(value, "__module__", None) or "" for value in members.values()} - {module}
+    digest = hashlib.sha256(Path(members["__file__"]).read_bytes())
+    digest.update("".join(_source_hash(name) for name in sorted(imported)).encode())
+    return digest.hexdigest()[:16]

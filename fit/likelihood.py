@@ -1,0 +1,80 @@
+"""Participants' trials, packed for compiled code. This is all that a sampler knows of a model."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from fit import kernel
+from fit.compiled import Floats, Integers, Singles, call, callback, entry, inlined
+
+_DOUBLES, _ROW, _BLOCK = numba.float64[::1], numba.float32[::1], numba.float32[:, ::1]
+# As `fit.kernel.log_likelihood`, and as the functions of `fit.drift_models`.
+LIKELIHOOD_ARGUMENTS = (_DOUBLES, _BLOCK, numba.int64, _DOUBLES, numba.int64, _BLOCK)
+DRIFT_ARGUMENTS = (_ROW, _BLOCK, _ROW)
+
+DriftFunction = Callable[[Singles, Singles, Singles], float]
+
+
+class Likelihood(NamedTuple):
+    """It holds addresses of compiled functions, and so is valid in one process only."""
+
+    function: int
+    drift: int
+    blocks: Singles  # participant x row x trial
+    counts: Integers
+    constants: Floats
+
+
+def pack(
+    participant: Integers,
+    rows: Floats,
+    drift: DriftFunction,
+    constants: tuple[float, ...],
+    function: Callable[..., float] = kernel.log_likelihood,
+) -> Likelihood:
+    """Group trials by participant. `rows` holds RTs, "same" responses, then the drift's columns."""
+    counts = np.bincount(participant)
+    width = -(-max(counts.max(), 2 * kernel.NODES) // kernel.LANES) * kernel.LANES
+    # Padding repeats a participant's last trial, so that it adds no new extreme of drift.
+    positions = np.cumsum(counts)[:, None] + np.minimum(np.arange(width) - counts[:, None], -1)
+    trials = np.argsort(participant, kind="stable")[positions]
+    blocks = np.ascontiguousarray(rows.astype(np.float32)[:, trials].swapaxes(0, 1))
+    return Likelihood(
+        callback(function, *LIKELIHOOD_ARGUMENTS).address,
+        callback(drift, *DRIFT_ARGUMENTS).address,
+        blocks,
+        counts.astype(np.int64),
+        np.array(constants, dtype=np.float64),
+    )
+
+
+def new_scratch(likelihood: Likelihood) -> Singles:
+    """Working space for `evaluate`. Each thread needs its own."""
+    return np.zeros((kernel.SCRATCH_ROWS, likelihood.blocks.shape[2]), dtype=np.float32)
+
+
+@inlined
+def evaluate(likelihood: Likelihood, participant: int, theta: Floats, scratch: Singles) -> float:
+    """One participant's log-likelihood, which is -inf unless every parameter is positive."""
+    for value in theta:
+        if not 0 < value < np.inf:
+            return -np.inf
+    block, count = likelihood.blocks[participant], likelihood.counts[participant]
+    arguments = (theta, block, count, likelihood.constants, likelihood.drift, scratch)
+    result = call(likelihood.function, arguments)
+    return result if result < np.inf else -np.inf
+
+
+def log_likelihoods(likelihood: Likelihood, theta: Floats) -> Floats:
+    """Every participant's log-likelihood, from parameters shaped parameter x participant."""
+    return _each(likelihood, np.ascontiguousarray(theta.T, np.float64), new_scratch(likelihood))
+
+
+@entry
+def _each(likelihood: Likelihood, theta: Floats, scratch: Singles) -> Floats:
+    result = np.empty(len(theta))
+    for participant in range(len(theta)):
+        result[participant] = evaluate(likelihood, participant, theta[participant], scratch)
+    return result
