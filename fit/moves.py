@@ -1,0 +1,186 @@
+"""Metropolis-Hastings moves on one chain. Each leaves the posterior unchanged, for any tuning."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from fit.chain import Chain, State, copy
+from fit.compiled import Floats, Singles, inner
+from fit.conditional import (
+    DEGREES_OF_FREEDOM,
+    factorise,
+    log_normal_over_t,
+    log_prior_ratio,
+    squared_length,
+    to_theta,
+)
+from fit.hierarchy import (
+    MU,
+    SIGMA,
+    GroupPrior,
+    log_group_prior,
+    log_kernel,
+    log_normaliser,
+    log_pin,
+    log_population_kernel,
+)
+from fit.likelihood import Likelihood, evaluate
+
+
+@inner
+def accepts(log_ratio: float, rng: Generator) -> bool:
+    return log_ratio > -rng.standard_exponential()
+
+
+@inner
+def settle(
+    likelihood: Likelihood,
+    state: tuple[Floats, Floats, Floats],
+    i: int,
+    point: Floats,
+    scratch: Singles,
+    rng: Generator,
+) -> bool:
+    """Accept or reject a symmetric proposal for participant i, given a `State`'s first fields."""
+    group, theta, log_likelihood = state
+    proposed = evaluate(likelihood, i, point, scratch)
+    prior_change = log_population_kernel(point, group) - log_population_kernel(theta[:, i], group)
+    if not accepts(proposed - log_likelihood[i] + prior_change, rng):
+        return False
+    copy(point, theta[:, i])
+    log_likelihood[i] = proposed
+    return True
+
+
+@inner
+def cross_over(
+    point: Floats, first: Floats, second: Floats, scale: float, jitter: float, rng: Generator
+) -> None:
+    """Differential evolution's proposal: step along the difference of two other points."""
+    for j in range(len(point)):
+        point[j] += scale * (first[j] - second[j]) + jitter * (2 * rng.random() - 1)
+
+
+@inner
+def two_of(count: int, rng: Generator) -> tuple[int, int]:
+    first = int(rng.random() * count)
+    return first, (first + 1 + int(rng.random() * (count - 1))) % count
+
+
+@inner
+def autoregress(
+    likelihood: Likelihood, chain: Chain, steps: Floats, accepted: Floats, rng: Generator
+) -> None:
+    """Move every participant's z part of the way to a fresh draw from a Student t.
+
+    A step of 1 is an independent draw. The state must be located, and stays so.
+    """
+    state, proposal = chain.state, chain.proposal
+    size, people = state.theta.shape
+    for i in range(people):
+        # Given its scale the t is a normal, which an autoregressive step preserves.
+        spread = DEGREES_OF_FREEDOM + min(squared_length(state.z[:, i]), 1e6)
+        spread /= 2 * rng.standard_gamma((DEGREES_OF_FREEDOM + size) / 2)
+        kept, fresh = math.sqrt(1 - steps[i] ** 2), steps[i] * math.sqrt(spread)
+        for j in range(size):
+            proposal.z[j, i] = kept * state.z[j, i] + fresh * rng.standard_normal()
+    to_theta(state.factor, proposal.z, proposal.theta)
+    log_prior_ratio(state.factor, proposal.theta, state.group, proposal.log_ratio, chain.walls)
+    for i in range(people):
+        before, after = squared_length(state.z[:, i]), squared_length(proposal.z[:, i])
+        if before + after == np.inf:
+            continue
+        copy(proposal.theta[:, i], chain.point)
+        proposed = evaluate(likelihood, i, chain.point, chain.scratch)
+        change = proposed - state.log_likelihood[i] + proposal.log_ratio[i] - state.log_ratio[i]
+        change += log_normal_over_t(after, size) - log_normal_over_t(before, size)
+        if accepts(change, rng):
+            copy(chain.point, state.theta[:, i])
+            copy(proposal.z[:, i], state.z[:, i])
+            state.log_likelihood[i], state.log_ratio[i] = proposed, proposal.log_ratio[i]
+            accepted[i] += 1
+
+
+@inner
+def carry(
+    likelihood: Likelihood, prior: GroupPrior, sites: Floats, chain: Chain, rng: Generator
+) -> bool:
+    """Accept or reject a symmetric `proposal.group`, which takes the participants along.
+
+    Holding z fixed, the Jacobian is the ratio of the two approximations' densities, and so is
+    part of `log_ratio`. The state must be located, and stays so.
+    """
+    state, proposal = chain.state, chain.proposal
+    change = log_group_prior(proposal.group, prior) - log_group_prior(state.group, prior)
+    if change == -np.inf:
+        return False
+    factorise(sites, proposal.group, proposal.factor)
+    to_theta(proposal.factor, state.z, proposal.theta)
+    log_prior_ratio(
+        proposal.factor, proposal.theta, proposal.group, proposal.log_ratio, chain.walls
+    )
+    for i in range(len(state.log_ratio)):
+        if squared_length(state.z[:, i]) == np.inf:
+            return False
+        copy(proposal.theta[:, i], chain.point)
+        proposal.log_likelihood[i] = evaluate(likelihood, i, chain.point, chain.scratch)
+        change += proposal.log_likelihood[i] - state.log_likelihood[i]
+        change += proposal.log_ratio[i] - state.log_ratio[i]
+    if not accepts(change, rng):
+        return False
+    copy(proposal.log_likelihood, state.log_likelihood)
+    copy(proposal.log_ratio, state.log_ratio)
+    for j in range(len(state.theta)):
+        copy(proposal.group[:, j], state.group[:, j])
+        copy(proposal.theta[j], state.theta[j])
+        for k in range(j + 2):
+            copy(proposal.factor[j, k], state.factor[j, k])
+    return True
+
+
+@inner
+def summarise(values: Floats) -> tuple[int, float, float]:
+    """Count, mean and sum of squared deviations: all that group parameters see of participants."""
+    mean = squares = 0.0
+    for value in values:
+        mean += value / len(values)
+    for value in values:
+        squares += (value - mean) ** 2
+    return len(values), mean, squares
+
+
+@inner
+def log_group_posterior(
+    group: Floats, j: int, summary: tuple[int, float, float], prior: GroupPrior
+) -> float:
+    """The density of parameter j's mu and sigma given all else, up to a constant."""
+    mu, sigma, normals = group[MU, j], group[SIGMA, j], prior.normals
+    if mu <= 0 or sigma <= 0:
+        return -np.inf
+    people, mean, squares = summary
+    total = -(squares + people * (mean - mu) ** 2) / (2 * sigma**2)
+    total += log_kernel(mu, normals[MU, j, 0], normals[MU, j, 1])
+    total += log_kernel(sigma, normals[SIGMA, j, 0], normals[SIGMA, j, 1])
+    return total - people * log_normaliser(mu, sigma) + log_pin(group, prior)
+
+
+@inner
+def update_group(prior: GroupPrior, state: State, rounds: int, rng: Generator) -> None:
+    """Random walks on each mu and log sigma with the participants fixed. No trial is touched."""
+    group = state.group
+    for j in range(len(state.theta)):
+        summary = summarise(state.theta[j])
+        current = log_group_posterior(group, j, summary, prior)
+        for turn in range(2 * rounds):
+            level, step = turn % 2, (8 * rng.random() - 4) / math.sqrt(summary[0])
+            before, log_jacobian = group[level, j], 0.0 if level == MU else 0.7 * step
+            if level == MU:
+                group[MU, j] = abs(before + step * group[SIGMA, j])
+            else:
+                group[SIGMA, j] *= math.exp(log_jacobian)
+            proposed = log_group_posterior(group, j, summary, prior)
+            if accepts(proposed - current + log_jacobian, rng):
+                current = proposed
+            else:
+                group[level, j] = before

@@ -1,0 +1,55 @@
+"""What a sampler is given, what it returns, and when that counts as converged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fit.compiled import Floats, Singles
+from fit.diagnostics import rhat_and_ess
+from fit.hierarchy import GroupPrior
+from fit.likelihood import Likelihood
+
+MAX_GROUP_RHAT = 1.01
+MIN_GROUP_ESS = 400
+MAX_PARTICIPANT_RHAT = 1.05
+MIN_PARTICIPANT_SHARE = 0.99
+
+
+@dataclass(frozen=True)
+class Target:
+    likelihood: Likelihood
+    prior: GroupPrior
+    start: Floats  # parameter x participant: plausible values, around which chains begin
+
+    def scattered_starts(self, count: int, *, rng: np.random.Generator) -> Floats:
+        return self.start * np.exp(0.3 * rng.standard_normal((count, *self.start.shape)))
+
+    def wide_group(self) -> Floats:
+        """Group parameters that leave participants free to find their own values."""
+        return np.stack([self.start.mean(axis=1)] * 2)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    groups: Floats  # chain x draw x (mu or sigma) x parameter
+    thetas: Singles  # chain x draw x parameter x participant
+    sweeps: int  # per chain, with warm-up
+
+    @cached_property
+    def group_diagnostics(self) -> tuple[Floats, Floats]:
+        return rhat_and_ess(self.groups)
+
+    @cached_property
+    def participant_diagnostics(self) -> tuple[Floats, Floats]:
+        return rhat_and_ess(self.thetas)
+
+    @property
+    def converged(self) -> bool:
+        rhat, ess = self.group_diagnostics
+        return bool(
+            rhat.max() <= MAX_GROUP_RHAT
+            and ess.min() >= MIN_GROUP_ESS
+            and np.mean(self.participant_diagnostics[0] <= MAX_PARTICIPANT_RHAT)
+            >= MIN_PARTICIPANT_SHARE
+        )

@@ -1,0 +1,119 @@
+"""Run one chain for a while with fixed tuning."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from fit.chain import Chain, copy, locate, store
+from fit.compiled import Floats, Singles, entry, inner
+from fit.hierarchy import GroupPrior
+from fit.likelihood import Likelihood
+from fit.moves import autoregress, carry, cross_over, settle, two_of, update_group
+
+JITTER = 1e-6
+# This share of crossovers takes a whole difference, which can jump between two modes.
+WHOLE_STEPS = 0.15
+
+
+class Tuning(NamedTuple):
+    """What warm-up learns. It is frozen afterwards, so chains are independent Markov chains."""
+
+    sites: Floats
+    steps: Floats  # of each participant's autoregressive move
+    archive: Floats  # participant x draw x parameter: where crossovers get their differences
+    crossover_scales: Floats
+    crossover_rates: Floats  # per sweep, for each participant
+    group_archive: Floats  # draw x direction: the group's position along each direction
+    directions: Floats  # direction x (mu or sigma) x parameter
+    carry_scales: Floats
+    carry_rates: Floats  # per sweep, for each direction
+    group_rounds: int  # of `update_group`, per sweep
+
+
+class Record(NamedTuple):
+    """Each chain's draws, and how often each of its moves was accepted and tried."""
+
+    groups: Floats
+    thetas: Singles
+    steps: Floats
+    crossovers: Floats
+    carries: Floats
+
+    def part(self, chain: int, draws: slice) -> "Record":
+        """A view for `sweep` to fill."""
+        counts = (self.steps[chain], self.crossovers[chain], self.carries[chain])
+        return Record(self.groups[chain, draws], self.thetas[chain, draws], *counts)
+
+
+def new_record(chains: int, draws: int, size: int, people: int) -> Record:
+    return Record(
+        np.empty((chains, draws, 2, size)),
+        np.empty((chains, draws, size, people), dtype=np.float32),
+        np.zeros((chains, 2, people)),
+        np.zeros((chains, 2, people)),
+        np.zeros((chains, 2, 2 * size)),
+    )
+
+
+@entry
+def sweep(
+    likelihood: Likelihood,
+    prior: GroupPrior,
+    tuning: Tuning,
+    chain: Chain,
+    thin: int,
+    record: Record,
+    rng: Generator,
+) -> None:
+    """Fill `record`, with a draw after every `thin` sweeps."""
+    for draw in range(len(record.groups)):
+        for _ in range(thin):
+            _cross_participants(likelihood, tuning, chain, record.crossovers, rng)
+            update_group(prior, chain.state, tuning.group_rounds, rng)
+            locate(tuning.sites, chain.state, chain.walls)
+            autoregress(likelihood, chain, tuning.steps, record.steps[0], rng)
+            _carry_along_directions(likelihood, prior, tuning, chain, record.carries, rng)
+        store(chain.state.group, chain.state.theta, record.groups[draw], record.thetas[draw])
+    record.steps[1][:] = record.steps[1, 0] + len(record.groups) * thin
+
+
+@inner
+def _cross_participants(
+    likelihood: Likelihood, tuning: Tuning, chain: Chain, counts: Floats, rng: Generator
+) -> None:
+    for i in range(len(tuning.archive)):
+        archive = tuning.archive[i]
+        for _ in range(int(tuning.crossover_rates[i] + rng.random())):
+            first, second = two_of(len(archive), rng)
+            whole = rng.random() < WHOLE_STEPS
+            scale = 1.0 if whole else tuning.crossover_scales[i]
+            copy(chain.state.theta[:, i], chain.point)
+            cross_over(chain.point, archive[first], archive[second], scale, JITTER, rng)
+            accepted = settle(likelihood, chain.state[:3], i, chain.point, chain.scratch, rng)
+            if not whole:
+                counts[0, i] += accepted
+                counts[1, i] += 1
+
+
+@inner
+def _carry_along_directions(
+    likelihood: Likelihood,
+    prior: GroupPrior,
+    tuning: Tuning,
+    chain: Chain,
+    counts: Floats,
+    rng: Generator,
+) -> None:
+    archive, group = tuning.group_archive, chain.state.group
+    for k in range(len(tuning.directions)):
+        if rng.random() >= tuning.carry_rates[k]:
+            continue
+        first, second = two_of(len(archive), rng)
+        step = tuning.carry_scales[k] * (archive[first, k] - archive[second, k])
+        for level in range(2):
+            for j in range(group.shape[1]):
+                shift = step * tuning.directions[k, level, j]
+                chain.proposal.group[level, j] = group[level, j] + shift
+        counts[0, k] += carry(likelihood, prior, tuning.sites, chain, rng)
+        counts[1, k] += 1

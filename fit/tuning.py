@@ -1,0 +1,96 @@
+"""Warm-up's learning: from a stretch of draws to better `Tuning`."""
+
+import numpy as np
+
+from fit.compiled import Floats, Singles
+from fit.diagnostics import ess_mean
+from fit.hierarchy import SIGMA
+from fit.sites import fit_sites
+from fit.sweeps import Record, Tuning
+
+ARCHIVE_SIZE = 256
+GROUP_ROUNDS = 3
+# Acceptance rates to aim for.
+STEP_RATE, CROSSOVER_RATE, CARRY_RATE = 0.3, 0.2, 0.4
+# A carry costs a likelihood per participant. It pays in directions with less freedom than this.
+ENOUGH_FREEDOM = 0.3
+
+
+def first_tuning(starts: Floats) -> Tuning:
+    """Crossovers with the group held still, from `starts`: draw x parameter x participant."""
+    _, size, people = starts.shape
+    return Tuning(
+        sites=np.zeros((size, size + 1, people)),
+        steps=np.full(people, 0.2),
+        archive=_archive(starts),
+        crossover_scales=np.full(people, 0.3),
+        crossover_rates=np.full(people, 3.0),
+        group_archive=np.zeros((2, 2 * size)),
+        directions=np.zeros((2 * size, 2, size)),
+        carry_scales=np.ones(2 * size),
+        carry_rates=np.zeros(2 * size),
+        group_rounds=0,
+    )
+
+
+def release_group(tuning: Tuning) -> Tuning:
+    return tuning._replace(group_rounds=GROUP_ROUNDS, crossover_rates=tuning.crossover_rates / 3)
+
+
+def retune(tuning: Tuning, record: Record, *, settled: bool) -> Tuning:
+    """Learn from all chains' record. Until they have `settled`, earlier lessons are dropped."""
+    groups, thetas = (a.reshape(-1, *a.shape[2:]) for a in (record.groups, record.thetas))
+    crossover_scales = _rescale(tuning.crossover_scales, record.crossovers, CROSSOVER_RATE)
+    tuning = tuning._replace(
+        sites=fit_sites(groups, thetas, tuning.sites if settled else None),
+        steps=np.minimum(_rescale(tuning.steps, record.steps, STEP_RATE), 1.0),
+        archive=_archive(thetas),
+        crossover_scales=np.minimum(crossover_scales, 1.0),
+    )
+    if not tuning.group_rounds:
+        return tuning
+    directions, positions, freedom = _slow_directions(groups, people=thetas.shape[2])
+    return tuning._replace(
+        crossover_rates=_crossover_rates(tuning, record) if settled else tuning.crossover_rates,
+        group_archive=np.ascontiguousarray(_spaced(positions)),
+        directions=directions,
+        carry_scales=np.minimum(_rescale(tuning.carry_scales, record.carries, CARRY_RATE), 2.0),
+        carry_rates=np.maximum(0.5 * (1 - freedom / ENOUGH_FREEDOM), 0.005),
+    )
+
+
+def _spaced(draws: Floats | Singles) -> Floats:
+    chosen = np.linspace(0, len(draws) - 1, min(len(draws), ARCHIVE_SIZE)).astype(int)
+    return draws[chosen].astype(np.float64)
+
+
+def _archive(thetas: Floats | Singles) -> Floats:
+    return np.ascontiguousarray(_spaced(thetas).transpose(2, 0, 1))
+
+
+def _rescale(scales: Floats, counts: Floats, target: float) -> Floats:
+    """Lengthen steps that are accepted more often than `target`, and shorten the others."""
+    accepted, tried = counts.sum(axis=0)
+    return scales * np.clip((accepted + 5 * target) / (tried + 5) / target, 0.25, 4) ** 0.8
+
+
+def _crossover_rates(tuning: Tuning, record: Record) -> Floats:
+    """More crossovers for those who mix worse than most: their Gaussian summary is poor."""
+    ess = ess_mean(record.thetas).min(axis=0)
+    wanted = (tuning.crossover_rates + 2) * (np.median(ess) / ess) ** 0.7 - 2
+    # Everyone gets more while the autoregressive move has to take short steps.
+    return np.clip(0.4 * wanted, 0.1 + 2 * (1 - tuning.steps), 20)
+
+
+def _slow_directions(groups: Floats, people: int) -> tuple[Floats, Floats, Floats]:
+    """Uncorrelated directions of the group's posterior, from the slowest to the fastest.
+
+    Returns the directions, each draw's position along them, and their freedom: the share of the
+    posterior's variance that is left when the participants are held still.
+    """
+    sigma = np.exp(np.log(groups[:, SIGMA]).mean(axis=0))
+    held = np.concatenate([sigma, sigma / np.sqrt(2)]) / np.sqrt(people)
+    scaled = (groups - groups.mean(axis=0)).reshape(len(groups), -1) / held
+    variances, rotation = np.linalg.eigh(np.cov(scaled.T))
+    directions = (rotation * held[:, None]).T[::-1].reshape(-1, *groups.shape[1:])
+    return directions.copy(), (scaled @ rotation)[:, ::-1], 1 / np.maximum(variances[::-1], 1)
