@@ -12,6 +12,8 @@ from experiment.study import CONFIRM_KEY, CONTINUE_KEY, ESCAPE_KEY
 from experiment.timing import frames_for
 
 BLANK = Scene("blank")
+# In frames. Small, so that a timestamp which is merely late never cuts a phase short.
+JITTER = 0.15
 
 Result = TypeVar("Result")
 Row = dict[str, object]
@@ -183,7 +185,8 @@ class Task:
                 self.on_flip(scene.phase, dict(scene.trial))
         self.flips += 1
         # A missed refresh counts as a frame, so that a drop within a phase does not lengthen it.
-        self.refreshes = max(self.flips, round((now - self.onset) / self.screen.period) + 1)
+        elapsed = int((now - self.onset) / self.screen.period + JITTER)
+        self.refreshes = max(self.flips, elapsed + 1)
         for event in self.screen.key_events():
             self.events.append(event)
             self.escape_pressed |= event.down and event.key == ESCAPE_KEY

@@ -87,6 +87,15 @@ def test_a_dropped_frame_is_recorded_with_the_duration_it_gave(
     assert set(trials["study_duration"]) == {f"{frames_shown / 60:.6f}"}
 
 
+def test_a_late_timestamp_does_not_shorten_the_study_image(run_lab, operated):
+    class Late(operated):
+        def flip(self, scene):
+            now = super().flip(scene)
+            return now + 0.7 * self.period * (len(self.shown[-1][1]) == 8)
+
+    assert set(run_lab(screen=Late()).trials["study_duration"]) == {"0.150000"}
+
+
 @pytest.mark.parametrize(
     ("presses", "expected"),
     [
