@@ -61,7 +61,7 @@ def distance_figure(distances: DistanceMatrix, images: Images | None = None) -> 
     shown = shown.iloc[np.linspace(0, len(shown) - 1, min(len(shown), MAX_SHOWN), dtype=int)]
     values = distances.values[np.ix_(shown.index, shown.index)]
 
-    figure = Figure(figsize=(11, 5.4))
+    figure = Figure(figsize=(11, 5.4), layout="compressed")
     left, right = figure.subplots(1, 2)
     _draw_matrix(left, values, shown, distances.measure)
     _draw_map(right, values, shown)

@@ -81,7 +81,10 @@ def _read_square(table: Table) -> DistanceMatrix:
 
 
 def _mirror_triangle(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Complete a table that gives only one half."""
+    """Complete a table that gives only one half, and has the other empty or zero."""
+    empty, apart = np.isnan(values), ~np.eye(len(values), dtype=bool)
+    if (empty != empty.T)[apart].all():
+        return np.nan_to_num(np.where(empty, values.T, values))
     for half in (values, values.T):
         if not np.triu(np.nan_to_num(half), 1).any():
             lower = np.tril(half, -1)

@@ -56,8 +56,6 @@ def command(
     check_destination(out)
     if out.resolve() in (images.resolve(), (images / MANIFEST).resolve()):
         raise InputError(f"--out would replace the input {out}. Choose another name.")
-    if figure and figure.suffix.lower() not in (".png", ".pdf"):
-        raise InputError(f"{figure}: give --figure a name that ends in .png or .pdf.")
     source = None
     if front_end is None:
         if images.is_dir() or images.name == MANIFEST or layer or weights or pattern:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lookalike.errors import InputError
 from lookalike.tables import clean_text
@@ -39,7 +39,8 @@ def load_image(path: str | Path, background: Colour = WHITE) -> Image.Image:
     if not Path(path).is_file():
         raise InputError(f"{path}: there is no such image.")
     try:
-        with Image.open(path, formats=FORMATS) as file:
+        # Given a name and not a stream, Pillow scrambles an uncompressed TIFF that is on its side.
+        with Path(path).open("rb") as stream, Image.open(stream, formats=FORMATS) as file:
             _refuse_unusable(file, path)
             image = ImageOps.exif_transpose(file)
             if image.mode.startswith(("I", "F")):
@@ -50,8 +51,9 @@ def load_image(path: str | Path, background: Colour = WHITE) -> Image.Image:
             canvas = Image.new("RGBA", image.size, background)
             return Image.alpha_composite(canvas, image.convert("RGBA")).convert("RGB")
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+        cause = "its format is unknown" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(
-            f"{path} is not a readable image ({error}). Save it again as PNG, or remove it."
+            f"{path} is not a readable image ({cause}). Save it again as PNG, or remove it."
         ) from error
 
 

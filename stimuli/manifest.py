@@ -41,10 +41,7 @@ def read_manifest(folder_or_file: str | Path, *, pattern: str | None = None) -> 
                 f"{location.parent} has no {MANIFEST}. Write one with the columns image, category, "
                 f'object and view, or give a file-name pattern such as "{EXAMPLE_PATTERN}".'
             )
-    table = read_table(location, expect=COLUMNS)
-    manifest = check_manifest(table)
-    paths = _locate(table, manifest["image"].tolist(), location.parent)
-    return manifest.assign(image=paths.index, path=paths.to_numpy())
+    return check_manifest(read_table(location, expect=COLUMNS), location.parent)
 
 
 def write_manifest(manifest: pd.DataFrame, path: Path) -> None:
@@ -52,8 +49,8 @@ def write_manifest(manifest: pd.DataFrame, path: Path) -> None:
     write_table(stored.assign(format_version=FORMAT_VERSION), path, float_format="%.6g")
 
 
-def check_manifest(table: Table) -> pd.DataFrame:
-    """Validate a manifest's text, without looking for its images."""
+def check_manifest(table: Table, folder: Path | None = None) -> pd.DataFrame:
+    """Validate a manifest's text. Given its folder, also find each image's `path`."""
     table.require("image", "object")
     if table.cells.empty:
         raise InputError(f"{table.source}: there are no rows under the header.")
@@ -71,16 +68,18 @@ def check_manifest(table: Table) -> pd.DataFrame:
     empty = manifest[["image", *LABELS]].eq("")
     empty.loc[mask, ["object", "view"]] = False
     table.refuse(empty.any(axis=1), lambda i: f"{empty.iloc[i].idxmax()} is empty.")
-    table.refuse(_clashes(manifest), lambda i: _describe_clash(manifest, i))
     for position, name in enumerate(table.cells.columns):
         if column_key(name) not in ("", "path", "format_version", *COLUMNS):
             manifest[name] = table.text(position)
+    if folder is not None:
+        manifest["image"], manifest["path"] = _locate(table, images, folder)
+    table.refuse(_clashes(manifest), lambda i: _describe_clash(manifest, i))
     return manifest
 
 
 def _clashes(manifest: pd.DataFrame) -> pd.Series:
     """One image listed twice, or two images in one place. Categories may share a mask."""
-    objects = manifest["role"] == "object"
+    objects = manifest["image"].isin(manifest.loc[manifest["role"] == "object", "image"])
     return manifest.duplicated(list(LABELS)) | (manifest.duplicated("image") & objects)
 
 
@@ -96,8 +95,8 @@ def _describe_clash(manifest: pd.DataFrame, position: int) -> str:
     )
 
 
-def _locate(table: Table, names: list[str], folder: Path) -> pd.Series:
-    """Each listed image's path, indexed by its full name: the listed one may be shortened."""
+def _locate(table: Table, names: list[str], folder: Path) -> tuple[list[str], list[Path]]:
+    """Each image's full name and path: the listed name may lack its folder or extension."""
     files = {name: folder / name for name in names if (folder / name).is_file()}
     if set(files) != set(names):
         files |= find_images(folder)
@@ -107,12 +106,7 @@ def _locate(table: Table, names: list[str], folder: Path) -> pd.Series:
     except UnmatchedError as error:
         row = table.cells.index[error.position]
         raise InputError(f"{table.source}, row {row}: {error}") from error
-    paths = pd.Series([files[name] for name in full], full)
-    table.refuse(
-        paths.index.duplicated() & ~pd.Index(names).duplicated(),
-        lambda i: f"image {full[i]!r} is listed twice.",
-    )
-    return paths
+    return full, [files[name] for name in full]
 
 
 def _from_names(names: list[str], pattern: str, folder: Path) -> pd.DataFrame:

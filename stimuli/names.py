@@ -35,7 +35,9 @@ def match_names(wanted: Iterable[str], known: Sequence[str], source: str) -> NDA
         found = [name] if name in exact else _candidates(name, by_stem[_parts(name)[0][-1]])
         if len(found) != 1:
             cause = f"could be {' or '.join(map(repr, found[:4]))} in" if found else "is not in"
-            raise UnmatchedError(int(np.argmax(codes == code)), f"image {name!r} {cause} {source}.")
+            remedy = " Give its folder and extension." if found else ""
+            position = int(np.argmax(codes == code))
+            raise UnmatchedError(position, f"image {name!r} {cause} {source}.{remedy}")
         positions[code] = exact[found[0]]
     _refuse_merges(codes, names, positions, known, source)
     return positions[codes]

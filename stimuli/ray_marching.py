@@ -15,8 +15,8 @@ Point = tuple[float, float, float]
 # Where a solid's numbers stand in its row of a scene.
 KIND, CENTRE, AXES, SIZE, REACH, BLEND = 0, 1, 4, 13, 17, 18
 FAR = 1e9
-TOUCHING = 5e-4
-MAX_STEPS = 160
+# Without a least step, a ray that skims a surface would hardly advance.
+MIN_STEP = 0.004
 KEY_LIGHT = (-0.45, 0.6, sqrt(1 - 0.45**2 - 0.6**2))
 FILL_LIGHT = (0.8, -0.1, sqrt(1 - 0.8**2 - 0.1**2))
 # A pixel that differs this much from a neighbour is redrawn from SUBPIXELS x SUBPIXELS rays.
@@ -150,14 +150,12 @@ def _gather(
 def _depth(scene: Floats, near: Indices, x: float, y: float) -> float:
     """The z at which a ray meets the surface, or -FAR."""
     count, travelled, leave = _gather(scene, near, (x, y, 0.0), (0.0, 0.0, -1.0), 0.0)
-    for _ in range(MAX_STEPS):
-        if travelled > leave:
-            return -FAR
+    while travelled < leave:
         gap = _distance(scene, near, count, (x, y, -travelled))
-        travelled += gap
-        if gap < TOUCHING:
-            break
-    return -travelled
+        if gap <= 0:
+            return -travelled - gap
+        travelled += max(gap, MIN_STEP)
+    return -FAR
 
 
 @kernel

@@ -23,6 +23,9 @@ def command(
         float, Option(help="From 0.1 to 1. Less makes a family's objects more alike.")
     ] = 0.7,
     seed: Annotated[int, Option(help="Another seed gives other objects.")] = 0,
+    figure: Annotated[
+        Path | None, Option(help="Also draw a contact sheet, as this .png and a .pdf.")
+    ] = None,
 ) -> None:
     """Render families of novel 3D objects, with a mask for each family and a manifest."""
     from stimuli.objects import render_objects
@@ -40,6 +43,11 @@ def command(
     )
     masks = (manifest["role"] == "mask").sum()
     print(f"Wrote {len(manifest) - masks} images, {masks} masks and manifest.csv to {out}")
+    if figure:
+        from lookalike.figures import save_figure
+        from stimuli.contact_sheet import contact_sheet
+
+        print(f"Drew {save_figure(contact_sheet(manifest), figure.with_suffix(''))}")
 
 
 if __name__ == "__main__":
