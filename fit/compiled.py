@@ -70,6 +70,11 @@ def call(_: Any, address: Any, arguments: Any) -> Any:
     return numba.float64(address, arguments), generate
 
 
+def cache_folder(module: str) -> Path:
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_path("lookalike") / "compiled"
+    return Path(root) / _source_hash(module)
+
+
 @contextmanager
 def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
     """Keep machine code in a folder named after its sources.
@@ -78,8 +83,7 @@ def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
     would run stale code after an update.
     """
     chosen = numba.config.CACHE_DIR
-    root = Path(chosen or platformdirs.user_cache_path("lookalike") / "compiled")
-    numba.config.CACHE_DIR = str(root / _source_hash(function.__module__))
+    numba.config.CACHE_DIR = str(cache_folder(function.__module__))
     try:
         yield
     finally:

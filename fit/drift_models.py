@@ -1,8 +1,8 @@
 """Drift models: what sets the mean drift `v` of the "same" accumulator on each trial.
 
-A model is a function from one category's trials to a `Drift`, listed in `FAMILIES`. Its drift
-function is compiled by numba. It gets one participant's parameters and columns in single
-precision, fills `v`, and returns 0.
+A model is a `DriftModel` in `FAMILIES`. Its `design` names the parameters and builds the columns
+for one category. Its `function` is compiled by numba: it gets one participant's parameters and
+columns in single precision, fills `v`, and returns 0.
 """
 
 from collections.abc import Callable
@@ -12,109 +12,114 @@ import numpy as np
 import pandas as pd
 from numpy import float32 as f32
 
-from fit.compiled import Floats, Singles
+from fit.compiled import Floats, Singles, inlined, inner
 from fit.likelihood import DriftFunction
+from fit.stimulus_distances import ScaledDistances
 from fit.vector_math import exp32
+from lookalike.errors import InputError
 
 FREE = "free"
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """`m` sets the default prior of both group parameters, normal(m, m). Chains begin near `start`."""
-
     name: str
-    m: float = 1.0
-    start: float = 1.0
+    m: float = 1.0  # mu and sigma have the default prior normal(m, m)
+    start: float = 1.0  # a plausible value
+    relative: bool = False  # only its ratio to the other relative parameters matters
+
+
+Design = tuple[list[Parameter], Floats]
 
 
 @dataclass(frozen=True)
-class Drift:
-    parameters: tuple[Parameter, ...]
-    columns: Floats  # column x trial
+class DriftModel:
+    design: Callable[[pd.DataFrame, ScaledDistances], Design]
     function: DriftFunction
 
 
-@dataclass(frozen=True)
-class Stimuli:
-    """One category's trials before any exclusion, with a front end's scaled distances."""
-
-    trials: pd.DataFrame
-    distance: Callable[[], Floats]
-    squared: Callable[[], Floats]  # dimension x trial
-
-
-SIMILARITY = (Parameter("c"), Parameter("beta", start=0.5))
+def similarity_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
+    return _similarity_parameters(distances), distances.values[None]
 
 
 def similarity_drift(parameters: Singles, columns: Singles, v: Singles) -> float:
     """psi / (psi + beta), where psi = exp(-c * distance)."""
     c, beta = parameters[0], parameters[1]
     for i in range(len(v)):
-        v[i] = f32(1) / (f32(1) + beta * exp32(c * columns[0, i]))
+        v[i] = _similarity(c, beta, columns[0, i])
     return 0.0
+
+
+def free_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
+    cells = sorted(trials.loc[trials["fitted"], "cell"].unique())
+    columns = np.array([trials["cell"] == cell for cell in cells], dtype=np.float64)
+    return [Parameter(f"v_{cell}", m=3.0, start=0.5) for cell in cells], columns
+
+
+def within_cells_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
+    """The cell's drift, minus g times how much further apart than the cell's mean the pair is."""
+    parameters, cells = free_design(trials, distances)
+    cell_means = cells @ distances.values / cells.sum(axis=1)
+    columns = np.vstack([cells, cell_means @ cells - distances.values])
+    return [*parameters, Parameter("g", start=0.1 / distances.typical)], columns
 
 
 def linear_drift(parameters: Singles, columns: Singles, v: Singles) -> float:
-    v[:] = 0
-    for k in range(len(parameters)):
-        weight = parameters[k]
-        for i in range(len(v)):
-            v[i] += weight * columns[k, i]
+    _weighted_sum(parameters, columns, v)
     return 0.0
 
 
-def weighted_drift(parameters: Singles, columns: Singles, v: Singles) -> float:
-    """As `similarity_drift`, with the dimensions' weights rescaled to a mean of 1."""
+def weights_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
+    on_dimensions = distances.on_dimensions()
+    weights = [Parameter(f"w_{k + 1}", relative=True) for k in range(len(on_dimensions))]
+    return [*_similarity_parameters(distances), *weights], on_dimensions
+
+
+def weights_drift(parameters: Singles, columns: Singles, v: Singles) -> float:
+    """Similarity at the weighted distance, with the weights rescaled to a mean of 1."""
     weights, total = parameters[2:], f32(0)
     for weight in weights:
         total += weight
-    _linear(weights, columns, v)
-    c, beta = parameters[0] * np.sqrt(f32(len(weights)) / total), parameters[1]
+    _weighted_sum(weights, columns, v)
+    c, beta, rescale = parameters[0], parameters[1], f32(len(weights)) / total
     for i in range(len(v)):
-        v[i] = f32(1) / (f32(1) + beta * exp32(c * np.sqrt(v[i])))
+        v[i] = _similarity(c, beta, np.sqrt(v[i] * rescale))
     return 0.0
 
 
-from fit.compiled import inner
-
-_linear = inner(linear_drift)
-
-
-def cells(trials: pd.DataFrame) -> pd.Series:
-    """Each trial's cell of identity x viewpoint, as `same_different`, or `same` with no viewpoint."""
-    identity = trials["same_identity"].map({1: "same", 0: "different"})
-    if "viewpoint" not in trials or not trials["viewpoint"].iloc[0]:
-        return identity
-    return identity + "_" + trials["viewpoint"]
+def _similarity_parameters(distances: ScaledDistances) -> list[Parameter]:
+    return [Parameter("c", start=1 / distances.typical), Parameter("beta", start=0.5)]
 
 
-def free(stimuli: Stimuli) -> Drift:
-    membership = pd.get_dummies(cells(stimuli.trials))
-    parameters = tuple(Parameter(f"v_{cell}", m=3.0, start=0.5) for cell in membership)
-    return Drift(parameters, membership.to_numpy(dtype=float).T, linear_drift)
+@inlined
+def _similarity(c: f32, beta: f32, distance: f32) -> f32:
+    return f32(1) / (f32(1) + beta * exp32(c * distance))
 
 
-def similarity(stimuli: Stimuli) -> Drift:
-    return Drift(SIMILARITY, stimuli.distance()[None], similarity_drift)
+@inner
+def _weighted_sum(weights: Singles, columns: Singles, out: Singles) -> None:
+    out[:] = 0
+    for k in range(len(weights)):
+        weight = weights[k]
+        for i in range(len(out)):
+            out[i] += weight * columns[k, i]
 
 
-def within_cells(stimuli: Stimuli) -> Drift:
-    base, distance = free(stimuli), stimuli.distance()
-    cell_means = base.columns @ distance / base.columns.sum(axis=1)
-    columns = np.vstack([base.columns, cell_means @ base.columns - distance])
-    return Drift((*base.parameters, Parameter("g", start=0.1)), columns, linear_drift)
-
-
-def weighted(stimuli: Stimuli) -> Drift:
-    squared = stimuli.squared()
-    weights = (Parameter(f"w_{k + 1}") for k in range(len(squared)))
-    return Drift((*SIMILARITY, *weights), squared, weighted_drift)
-
-
+FREE_MODEL = DriftModel(free_design, linear_drift)
 # By what follows a front end's name in a model's name.
-FAMILIES: dict[str, Callable[[Stimuli], Drift]] = {
-    "": similarity,
-    "+free": within_cells,
-    "+weights": weighted,
+FAMILIES = {
+    "": DriftModel(similarity_design, similarity_drift),
+    "+free": DriftModel(within_cells_design, linear_drift),
+    "+weights": DriftModel(weights_design, weights_drift),
 }
+
+
+def parse_model(model: str) -> tuple[str | None, DriftModel]:
+    """The name of the distances that a model uses, if any, and its declaration."""
+    if model == FREE:
+        return None, FREE_MODEL
+    name, plus, family = model.partition("+")
+    if name in ("", FREE) or plus + family not in FAMILIES:
+        forms = ", ".join(f"NAME{suffix}" for suffix in FAMILIES)
+        raise InputError(f"There is no model {model!r}. A model is {FREE}, or one of {forms}.")
+    return name, FAMILIES[plus + family]

@@ -1,4 +1,4 @@
-"""The Linear Ballistic Accumulator: its parameters, exact density and simulators.
+"""The Linear Ballistic Accumulator: its parameters, exact density and simulator.
 
 Two accumulators start uniformly in (0, A) and rise to A + B. The drift of "same" is
 normal(v, s_same) and that of "different" normal(1 - v, s_diff), neither truncated. The response
@@ -11,12 +11,15 @@ fast likelihood, and hands its hard cases to this module.
 import math
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from fit.compiled import Floats, entry, inner
+from fit.compiled import Floats, Integers, entry, inner
 from fit.vector_math import LOG_ROOT_2PI
 
 RACE_PARAMETERS = ("A", "B", "t0", "s_same", "s_diff")
+# Tries at a race that ends inside the window, before the slower inversion takes over.
+REDRAWS = 30
 
 
 @inner
@@ -88,41 +91,54 @@ def log_window_mass(lower: float, upper: float, v: float, race: Floats) -> float
     return at_lower + math.log(-math.expm1(at_upper - at_lower))
 
 
-def simulate_race(
-    v: Floats, race: Floats, *, rng: np.random.Generator
-) -> tuple[NDArray[np.bool_], Floats]:
-    """Run one race per drift: whether "same" won, and the RT, infinite if neither finishes.
+@inner
+def _run_race(v: float, race: Floats, rng: Generator) -> tuple[bool, float]:
+    """Whether "same" wins, and the RT, which is infinite if both drifts are negative."""
+    A, B, t0 = race[0], race[1], race[2]
+    same = (v + race[3] * rng.standard_normal()) / (B + A * rng.random())
+    different = (1 - v + race[4] * rng.standard_normal()) / (B + A * rng.random())
+    speed = max(same, different)
+    return same > different, t0 + 1 / speed if speed > 0 else np.inf
 
-    `race` has the parameters on its first axis, and each broadcasts against `v`.
-    """
-    A, B, t0, s_same, s_diff = race[:5]
-    speeds = [
-        rng.normal(mean, sd) / (B + A * rng.random(v.shape))
-        for mean, sd in ((v, s_same), (1 - v, s_diff))
-    ]
-    with np.errstate(divide="ignore"):
-        return speeds[0] > speeds[1], t0 + 1 / np.maximum(np.maximum(*speeds), 0.0)
+
+@inner
+def _invert_race(
+    v: float, race: Floats, lower: float, upper: float, rng: Generator
+) -> tuple[bool, float]:
+    """A race that ends inside the window, however unlikely that is."""
+    at_lower, at_upper = race_at(lower, v, race)[2], race_at(upper, v, race)[2]
+    if at_upper >= at_lower:
+        return rng.random() < 0.5, lower + (upper - lower) * rng.random()
+    wanted = at_lower + math.log1p(rng.random() * math.expm1(at_upper - at_lower))
+    while upper - lower > 1e-9:
+        middle = (lower + upper) / 2
+        lower, upper = (middle, upper) if race_at(middle, v, race)[2] > wanted else (lower, middle)
+    log_same, log_different, _ = race_at(upper, v, race)
+    return rng.random() * (1 + math.exp(log_different - log_same)) < 1, upper
 
 
 @entry
-def simulate_in_window(
-    v: Floats, race: Floats, lower: float, upper: float, rng: np.random.Generator
+def simulate(
+    v: Floats, counts: Integers, races: Floats, window: Floats, inside: bool, rng: Generator
 ) -> tuple[NDArray[np.bool_], Floats]:
-    """Like `simulate_race` for one observer, given that each race ends inside the window.
+    """One trial per drift: whether the response is "same", and its RT.
 
-    It inverts the distribution function, as redrawing may never hit an unlikely window.
+    Observer i has the next `counts[i]` trials and the parameters `races[i]`. `window` holds the
+    window's ends and the share of the trials within it that are guesses. With `inside`, every
+    trial is within it, and so follows the likelihood exactly.
     """
+    lower, upper, lapse = window[0], window[1], window[2]
     same, rt = np.empty(len(v), np.bool_), np.empty(len(v))
-    for i in range(len(v)):
-        at_lower, at_upper = race_at(lower, v[i], race)[2], race_at(upper, v[i], race)[2]
-        wanted = at_lower + math.log1p(rng.random() * math.expm1(at_upper - at_lower))
-        early, late = lower, upper
-        while late - early > 1e-8:
-            middle = (early + late) / 2
-            if race_at(middle, v[i], race)[2] > wanted:
-                early = middle
-            else:
-                late = middle
-        log_same, log_different, _ = race_at(late, v[i], race)
-        same[i], rt[i] = rng.random() * (1 + math.exp(log_different - log_same)) < 1, late
+    trial = 0
+    for observer in range(len(counts)):
+        for _ in range(counts[observer]):
+            for _attempt in range(REDRAWS if inside else 1):
+                same[trial], rt[trial] = _run_race(v[trial], races[observer], rng)
+                if lower <= rt[trial] <= upper:
+                    break
+            if inside and not lower <= rt[trial] <= upper:
+                same[trial], rt[trial] = _invert_race(v[trial], races[observer], lower, upper, rng)
+            if lower <= rt[trial] <= upper and rng.random() < lapse:
+                same[trial], rt[trial] = rng.random() < 0.5, lower + (upper - lower) * rng.random()
+            trial += 1
     return same, rt

@@ -28,18 +28,16 @@ class Likelihood(NamedTuple):
 
 
 def pack(
-    participant: Integers,
+    counts: Integers,
     rows: Floats,
     drift: DriftFunction,
     constants: tuple[float, ...],
     function: Callable[..., float] = kernel.log_likelihood,
 ) -> Likelihood:
-    """Group trials by participant. `rows` holds RTs, "same" responses, then the drift's columns."""
-    counts = np.bincount(participant)
+    """`rows` holds RTs, "same" responses and the drift's columns, one participant after another."""
     width = -(-max(counts.max(), 2 * kernel.NODES) // kernel.LANES) * kernel.LANES
     # Padding repeats a participant's last trial, so that it adds no new extreme of drift.
-    positions = np.cumsum(counts)[:, None] + np.minimum(np.arange(width) - counts[:, None], -1)
-    trials = np.argsort(participant, kind="stable")[positions]
+    trials = np.cumsum(counts)[:, None] + np.minimum(np.arange(width) - counts[:, None], -1)
     blocks = np.ascontiguousarray(rows.astype(np.float32)[:, trials].swapaxes(0, 1))
     return Likelihood(
         callback(function, *LIKELIHOOD_ARGUMENTS).address,
@@ -78,3 +76,29 @@ def _each(likelihood: Likelihood, theta: Floats, scratch: Singles) -> Floats:
     for participant in range(len(theta)):
         result[participant] = evaluate(likelihood, participant, theta[participant], scratch)
     return result
+
+
+@entry
+def trial_densities(
+    likelihood: Likelihood, participant: int, draws: Floats, scratch: Singles
+) -> Singles:
+    """One participant's density for each trial, under each row of parameters in `draws`."""
+    densities = np.empty((len(draws), likelihood.counts[participant]), dtype=np.float32)
+    for draw in range(len(draws)):
+        evaluate(likelihood, participant, draws[draw], scratch)
+        for trial in range(densities.shape[1]):
+            densities[draw, trial] = scratch[kernel.DENSITY, trial]
+    return densities
+
+
+@entry
+def trial_drifts(likelihood: Likelihood, parameters: Singles, scratch: Singles) -> Floats:
+    """Every trial's drift, from the drift model's parameters: participant x parameter."""
+    drifts, trial = np.empty(likelihood.counts.sum()), 0
+    for participant, count in enumerate(likelihood.counts):
+        columns = likelihood.blocks[participant, kernel.COLUMNS :]
+        call(likelihood.drift, (parameters[participant], columns, scratch[kernel.DRIFT, :count]))
+        for position in range(count):
+            drifts[trial + position] = scratch[kernel.DRIFT, position]
+        trial += count
+    return drifts

@@ -8,7 +8,18 @@ from lookalike.command import BAD_INPUT, run
 
 # Each module has a `command`, and is imported only when it is asked for.
 COMMANDS = {
+    "render": ("stimuli.render", "Render novel 3D objects, their masks and a manifest"),
+    "distances": ("stimuli.distances", "Turn images into distances, with a network or pixels"),
+    "station": ("experiment.station", "Check a lab computer"),
+    "run": ("experiment.run", "Run one participant"),
+    "roster": ("experiment.roster", "Show who has finished what"),
+    "bids": ("experiment.bids", "Export runs to BIDS"),
+    "convert": ("experiment.convert", "Turn another program's export into a trial table"),
+    "behaviour": ("analysis.behaviour", "Summarise accuracy and response times, with no model"),
     "compare": ("fit.compare", "Fit models and compare them by Bayes factors"),
+    "report": ("fit.report", "Write a comparison's report again from its saved fits"),
+    "observers": ("simulate.observers", "Simulate participants"),
+    "recovery": ("simulate.recovery", "Study parameter recovery, model recovery and calibration"),
 }
 
 

@@ -1,7 +1,14 @@
-"""Progress bars and notes, on standard error so that results can be piped."""
+"""The terminal. Progress goes to standard error, so that results can be piped."""
 
+from typing import TYPE_CHECKING
+
+from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def terminal(*, stderr: bool = False) -> Console:
@@ -20,3 +27,14 @@ def progress_bars(*, show: bool = True) -> Progress:
         disable=not (show and (console.is_terminal or console.is_jupyter)),
         transient=True,
     )
+
+
+def print_table(frame: "pd.DataFrame", title: str) -> None:
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    for position, name in enumerate(frame):
+        on_left = position == 0 or name == "model"
+        # Folded, since a number cut short would read as another number.
+        table.add_column(name, justify="left" if on_left else "right", overflow="fold")
+    for row in frame.itertuples(index=False):
+        table.add_row(*(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row))
+    terminal().print(table)

@@ -1,0 +1,94 @@
+"""`python -m fit.compare`: see `fit.pipeline.compare_models`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from fit import command_options as shared
+from lookalike.command import NOT_CONVERGED, comma_list, named_values, run
+from lookalike.errors import InputError
+
+
+def command(
+    out: shared.Out,
+    trials: Annotated[list[Path] | None, Argument(help="Trial tables, or their folders.")] = None,
+    distances: shared.DistanceFiles = None,
+    images: Annotated[
+        Path | None, Option(help="A folder of images, for models that have no --distances.")
+    ] = None,
+    models: Annotated[
+        str | None,
+        Option(metavar="A,B", help="NAME, NAME+free, NAME+weights.  [default: free, every NAME]"),
+    ] = None,
+    category: shared.Categories = None,
+    demo: Annotated[bool, Option("--demo", help="Use the package's example study.")] = False,
+    seed: shared.Seed = 0,
+    priors: shared.Priors = None,
+    sensitivity: Annotated[
+        bool, Option("--sensitivity", help="Also fit under priors half and twice as wide.")
+    ] = False,
+    loo: Annotated[bool, Option("--loo", help="Also compare by PSIS-LOO.")] = False,
+    lapse: shared.Lapse = None,
+    min_rt: Annotated[
+        float | None, Option(help="The window's start, in s.  [default: 0.2]")
+    ] = None,
+    max_rt: Annotated[
+        float | None, Option(help="Its end.  [default: the deadline, or 3 if that suits the data]")
+    ] = None,
+    raw_distances: Annotated[
+        bool, Option("--raw-distances", help="Do not divide distances by their mean.")
+    ] = False,
+    mix_run_modes: Annotated[
+        bool, Option("--mix-run-modes", help="Fit pilot and simulated data along with real data.")
+    ] = False,
+    sampler: Annotated[str, Option(help="default, or paper for the published recipe.")] = "default",
+    max_sweeps: shared.MaxSweeps = None,
+    target_error: shared.TargetError = None,
+    replace: shared.Replace = False,
+    workers: shared.WorkerCount = None,
+    scheduler: shared.Scheduler = None,
+    cluster: shared.Cluster = None,
+) -> None:
+    """Fit hierarchical LBA models to matching data, and compare them by Bayes factors.
+
+    Run it again after an interruption, or with more models, and finished fits are reused.
+    """
+    files: dict[str, Any] = named_values(distances, "--distances")
+    if demo == bool(trials):
+        raise InputError("Give either trial tables or --demo.")
+
+    from fit.executor import Workers
+    from fit.pipeline import compare_models
+    from fit.printing import print_comparison
+
+    if demo:
+        from fit.example_study import EXAMPLE_TRIALS, demo_distance_files
+
+        trials, files = [EXAMPLE_TRIALS], demo_distance_files(all_front_ends=bool(models)) | files
+    comparison = compare_models(
+        trials or [],
+        files,
+        models=comma_list(models),
+        categories=category,
+        images=images,
+        out=out,
+        replace_old=replace,
+        sensitivity=sensitivity,
+        loo=loo,
+        mix_run_modes=mix_run_modes,
+        workers=Workers(workers, scheduler, cluster),
+        progress=True,
+        seed=seed,
+        raw_distances=raw_distances,
+        sampler=sampler,
+        **shared.given(priors=priors, lapse=lapse, min_rt=min_rt, max_rt=max_rt),
+        **shared.given(max_sweeps=max_sweeps, target_error=target_error),
+    )
+    print_comparison(comparison, out)
+    if not comparison.converged:
+        raise Exit(NOT_CONVERGED)
+
+
+if __name__ == "__main__":
+    run(command)

@@ -1,0 +1,81 @@
+"""The result of comparing models: Bayes factors, estimates, and how they came about."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fit.drift_models import FREE
+from fit.results import Fit
+
+TOTAL = "all"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    fits: list[Fit]
+    exclusions: pd.DataFrame
+    suspects: pd.DataFrame
+    notes: list[str]
+    inputs: dict[str, Any]
+    sensitivity: pd.DataFrame | None = None
+    loo: pd.DataFrame | None = None
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """`comparison.csv`: the totals from best to worst, and then each category."""
+        return bayes_factors(self.fits)
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        return self.table[self.table["category"] == TOTAL]
+
+    @property
+    def categories(self) -> list[str]:
+        return list(dict.fromkeys(fit.problem.category for fit in self.fits))
+
+    @property
+    def converged(self) -> bool:
+        tables = [table for table in (self.table, self.sensitivity) if table is not None]
+        return all(table["converged"].all() for table in tables)
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        return pd.concat([fit.parameters() for fit in self.fits], ignore_index=True)
+
+    @cached_property
+    def participant_parameters(self) -> pd.DataFrame:
+        return pd.concat([fit.participant_parameters() for fit in self.fits], ignore_index=True)
+
+    def fits_of(self, model: str) -> list[Fit]:
+        return [fit for fit in self.fits if fit.problem.model == model]
+
+
+def bayes_factors(fits: list[Fit]) -> pd.DataFrame:
+    """A row counts as converged only if every fit behind it did, that of `free` included."""
+    rows = pd.DataFrame(
+        {
+            "model": fit.problem.model,
+            "category": fit.problem.category,
+            "log_evidence": fit.evidence.log_evidence,
+            "variance": fit.evidence.error**2,
+            "failures": int(not fit.converged),
+        }
+        for fit in fits
+    )
+    # Categories are fitted apart, so their log evidences add.
+    totals = rows.drop(columns="category").groupby("model", as_index=False).sum(skipna=False)
+    totals = totals.sort_values("log_evidence", ascending=False).assign(category=TOTAL)
+    rank = {model: position for position, model in enumerate(totals["model"])}
+    rows = rows.assign(rank=rows["model"].map(rank)).sort_values(["category", "rank"])
+    rows = pd.concat([totals, rows], ignore_index=True)
+    is_free = rows["model"] == FREE
+    free = rows[is_free].set_index("category").loc[rows["category"]].reset_index()
+    return rows[["model", "category", "log_evidence"]].assign(
+        log_evidence_se=np.sqrt(rows["variance"]),
+        log10_bf=(rows["log_evidence"] - free["log_evidence"]) / np.log(10),
+        log10_bf_se=np.sqrt(rows["variance"] + free["variance"]).mask(is_free, 0) / np.log(10),
+        converged=rows["failures"] + free["failures"] == 0,
+    )

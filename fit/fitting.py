@@ -1,0 +1,69 @@
+"""From a problem to a fit: sample, estimate the evidence, summarise."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from fit.compiled import cache_folder
+from fit.drift_models import FAMILIES, FREE
+from fit.evidence import estimate_evidence
+from fit.likelihood import pack
+from fit.options import FitOptions
+from fit.paper_sampler import sample_as_published
+from fit.problem import CategoryData, Problem
+from fit.results import Fit, statistics
+from fit.sampler import sample
+from lookalike.progress import terminal
+from lookalike.provenance import value_hash, versions
+
+
+def random_stream(seed: int, *key: object) -> np.random.Generator:
+    """A task's own stream, which does not depend on what else is run, or where."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[int(value_hash(key), 16)]))
+
+
+def fit_problem(problem: Problem, threads: int = 1) -> Fit:
+    options, target = problem.options, problem.target()
+    for_chains, for_evidence = random_stream(options.seed, problem.model, problem.category).spawn(2)
+    # A threaded BLAS is slower on such small matrices, and rounds by how many threads it has.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        if options.sampler == "paper":
+            posterior = sample_as_published(target, rng=for_chains)
+        else:
+            posterior = sample(target, max_sweeps=options.max_sweeps, threads=pool, rng=for_chains)
+        evidence = estimate_evidence(
+            target, posterior, target_error=options.target_error, threads=pool, rng=for_evidence
+        )
+    return Fit(
+        problem,
+        posterior.groups,
+        posterior.thetas,
+        statistics(posterior.groups, posterior.group_diagnostics),
+        statistics(posterior.thetas, posterior.participant_diagnostics),
+        evidence,
+        posterior.converged,
+        posterior.sweeps,
+        {"versions": versions("numpy", "numba", "pandas")},
+    )
+
+
+def compile_once(*, announce: bool) -> None:
+    """Fill the cache of machine code before workers start, or each would compile it again."""
+    done = cache_folder(__name__) / "done"
+    if done.exists():
+        return
+    if announce:
+        terminal(stderr=True).print("Compiling. This happens once, and takes under a minute.")
+    names = dict.fromkeys(["participant", "category", "study_image", "test_image"], "x")
+    trials = pd.DataFrame(names | {"same_identity": [1], "response": "same", "rt": 0.5})
+    options = FitOptions(max_sweeps=1100, target_error=10)
+    fit_problem(Problem.build(FREE, CategoryData.prepare(trials, options), {}, options))
+    for family in FAMILIES.values():
+        pack(np.array([1]), np.zeros((3, 1)), family.function, ())
+    try:
+        done.parent.mkdir(parents=True, exist_ok=True)
+        done.touch()
+    except OSError:
+        pass  # Numba has then found another folder, and the only cost is this small fit.

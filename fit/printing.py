@@ -1,0 +1,23 @@
+"""A comparison in the terminal."""
+
+from pathlib import Path
+
+from fit.comparison import TOTAL, Comparison
+from fit.verdict import answer, exclusion_summary, fit_warnings, readable_ranking
+from lookalike.progress import print_table, terminal
+
+MAX_NOTES = 12
+
+
+def print_comparison(comparison: Comparison, out: Path) -> None:
+    console, table = terminal(), comparison.table
+    for note in comparison.notes[:MAX_NOTES]:
+        console.print(note, soft_wrap=True)
+    if len(comparison.notes) > MAX_NOTES:
+        console.print(f"The report has {len(comparison.notes) - MAX_NOTES} more notes.")
+    print_table(exclusion_summary(comparison), "Trials")
+    if len(comparison.categories) > 1:
+        print_table(readable_ranking(table[table["category"] != TOTAL]), "By category")
+    print_table(readable_ranking(comparison.ranking).drop(columns="category"), "In total")
+    for line in [*fit_warnings(comparison), *answer(comparison), f"Report: {out / 'report.html'}"]:
+        console.print(line, soft_wrap=True)

@@ -1,0 +1,141 @@
+"""One model and one category's trials, ready to fit."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fit.compiled import Floats, Integers
+from fit.drift_models import parse_model
+from fit.hierarchy import GroupPrior
+from fit.likelihood import DriftFunction, Likelihood, pack
+from fit.options import FitOptions
+from fit.posterior import Target
+from fit.priors import RACE, group_prior
+from fit.stimulus_distances import ScaledDistances
+from fit.window import choose_window
+from lookalike.provenance import value_hash
+from stimuli.distance_tables import Distances
+
+LABELS = ["participant", "cell", "study_image", "test_image"]
+
+
+@dataclass(frozen=True)
+class CategoryData:
+    """All of a category's trials, with the columns `cell` and `fitted`. Every model shares it."""
+
+    name: str
+    trials: pd.DataFrame
+    window: tuple[float, float]
+    note: str
+
+    @classmethod
+    def prepare(cls, trials: pd.DataFrame, options: FitOptions) -> "CategoryData":
+        lower, upper, note = choose_window(trials, options)
+        trials = trials.assign(cell=cells(trials), fitted=trials["rt"].between(lower, upper))
+        # One order, whatever the files', gives one result.
+        trials = trials.sort_values(["participant", "cell", "rt", "response", *LABELS[2:]])
+        return cls(trials["category"].iloc[0], trials.reset_index(drop=True), (lower, upper), note)
+
+    @cached_property
+    def fitted(self) -> pd.DataFrame:
+        kept = self.trials[self.trials["fitted"]].reset_index(drop=True)
+        labels = {name: pd.Categorical(kept[name]) for name in LABELS}
+        return pd.DataFrame(labels | {"same": kept["response"] == "same", "rt": kept["rt"]})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        labels = [self.fitted[name].cat for name in LABELS]
+        arrays = [label.codes for label in labels] + [self.fitted["same"], self.fitted["rt"]]
+        return value_hash([self.window, [list(c.categories) for c in labels], _hash(*arrays)])
+
+    def exclusions(self) -> pd.DataFrame:
+        """For each participant, how many trials were fitted, and why the others were not."""
+        rt, (lower, upper) = self.trials["rt"], self.window
+        fates = {"fitted": self.trials["fitted"], "too_fast": rt < lower, "too_slow": rt > upper}
+        counts = pd.DataFrame(fates | {"no_response": rt.isna()})
+        return counts.groupby([self.trials["category"], self.trials["participant"]]).sum()
+
+
+def cells(trials: pd.DataFrame) -> pd.Series:
+    """Identity and then viewpoint, as in `same_different`. Without viewpoints, identity alone."""
+    identity = trials["same_identity"].map({1: "same", 0: "different"})
+    if "viewpoint" not in trials or not trials["viewpoint"].iloc[0]:
+        return identity
+    return identity + "_" + trials["viewpoint"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: str
+    category: str
+    trials: pd.DataFrame  # `CategoryData.fitted`
+    window: tuple[float, float]
+    parameters: tuple[str, ...]
+    columns: Floats  # column x trial
+    drift: DriftFunction
+    drift_start: Floats
+    prior: GroupPrior
+    distance_scale: float
+    options: FitOptions
+    trials_hash: str
+
+    @classmethod
+    def build(
+        cls, model: str, data: CategoryData, distances: Mapping[str, Distances], options: FitOptions
+    ) -> "Problem":
+        name, declaration = parse_model(model)
+        table = distances[name] if name else None
+        scaled = ScaledDistances(data.trials, table, raw=options.raw_distances)
+        parameters, columns = declaration.design(data.trials, scaled)
+        return cls(
+            model=model,
+            category=data.name,
+            trials=data.fitted,
+            window=data.window,
+            parameters=tuple(parameter.name for parameter in [*RACE, *parameters]),
+            columns=columns[:, data.trials["fitted"].to_numpy()].astype(np.float32),
+            drift=declaration.function,
+            drift_start=np.array([parameter.start for parameter in parameters]),
+            prior=group_prior([*RACE, *parameters], options),
+            distance_scale=scaled.scale,
+            options=options,
+            trials_hash=data.fingerprint,
+        )
+
+    @property
+    def participants(self) -> list[str]:
+        return list(self.trials["participant"].cat.categories)
+
+    @property
+    def counts(self) -> Integers:
+        return np.bincount(self.trials["participant"].cat.codes)
+
+    @property
+    def distances_hash(self) -> str:
+        return _hash(self.columns)
+
+    def likelihood(self) -> Likelihood:
+        rows = np.vstack([self.trials["rt"], self.trials["same"], self.columns])
+        return pack(self.counts, rows, self.drift, (*self.window, self.options.lapse))
+
+    def target(self) -> Target:
+        rt = self.trials.groupby("participant", observed=True)["rt"]
+        t0 = 0.4 * np.maximum(rt.quantile(0.02).to_numpy(), 0.01)
+        if not self.options.lapse:
+            # Without lapses, one response before t0 makes a start impossible.
+            t0 = 0.2 * np.maximum(rt.min().to_numpy(), 1e-4)
+        # At a typical drift of 0.55, this crosses the threshold at the median RT.
+        B = 0.45 * np.maximum(rt.median().to_numpy() - t0, 0.01)
+        start = np.vstack(np.broadcast_arrays(B / 2, B, t0, 0.3, 0.3, *self.drift_start))
+        return Target(self.likelihood(), self.prior, start)
+
+
+def _hash(*arrays: object) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array, dtype="<f8").tobytes())
+    return digest.hexdigest()

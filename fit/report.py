@@ -1,0 +1,28 @@
+"""`python -m fit.report`: see `fit.report_page.write_report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from lookalike.command import NOT_CONVERGED, run
+
+
+def command(
+    results: Annotated[Path, Argument(help="The folder that `compare` wrote.")],
+    images: Annotated[Path | None, Option(help="A folder of images, to show pairs.")] = None,
+) -> None:
+    """Write a comparison's report and figures again from its saved fits."""
+    from fit.outputs import read_comparison
+    from fit.printing import print_comparison
+    from fit.report_page import write_report
+
+    comparison = read_comparison(results)
+    write_report(comparison, results, images=images)
+    print_comparison(comparison, results)
+    if not comparison.converged:
+        raise Exit(NOT_CONVERGED)
+
+
+if __name__ == "__main__":
+    run(command)

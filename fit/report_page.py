@@ -1,0 +1,172 @@
+"""A comparison's `report.html`, its figures, and the tables of predictions behind them."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from analysis import model_figures as draw
+from analysis.pages import write_page
+from fit import verdict
+from fit.comparison import TOTAL, Comparison
+from fit.predictions import QUANTILES, REPLICATES, Predictions, predict
+from fit.results import Fit
+from lookalike.tables import write_table
+from stimuli.names import UnmatchedError
+
+PREDICTION_FILES = {
+    f"predicted_{name}.csv": name for name in ("conditions", "participants", "pairs")
+}
+REPORT_FILES = ("report.html", "figures", *PREDICTION_FILES)
+WORST, PICTURED, TRACES = 12, 6, 4
+# Two categories must share this many participants for a correlation.
+MIN_SHARED = 10
+
+
+def write_report(comparison: Comparison, folder: str | Path, *, images: Path | None = None) -> None:
+    """Write the page into `folder`. Pairs are pictured from `images`, or those that were fitted."""
+    folder, table = Path(folder), comparison.table
+    shown = {m: predict(comparison.fits_of(m)) for m in comparison.ranking["model"].iloc[:2]}
+    best, predictions = next(iter(shown.items()))
+    for name, part in PREDICTION_FILES.items():
+        tables = {model: getattr(predicted, part) for model, predicted in shown.items()}
+        stacked = pd.concat(tables, names=["model"]).reset_index(level=0)
+        fine = {model: all(fit.converged for fit in comparison.fits_of(model)) for model in shown}
+        stacked["converged"] = stacked["model"].map(fine)
+        write_table(stacked, folder / name, float_format="%.5g")
+
+    worst_pairs, correlations = _worst(predictions.pairs), _correlations(comparison, best)
+    mark = _mark(comparison)
+    figures = _figures(comparison, shown, mark)
+    if len(correlations):
+        figures["correlations"] = draw.correlation_figure(correlations, mark)
+    recorded = comparison.inputs.get("images")
+    if images := images or (Path(recorded) if recorded and Path(recorded).exists() else None):
+        figures["worst_pairs"] = _pictures(worst_pairs.head(PICTURED), images, mark)
+    write_page(
+        folder / "report.html",
+        "fit",
+        "comparison.html",
+        figures,
+        comparison=comparison,
+        drawn=set(figures),
+        mark=mark,
+        answer=verdict.answer(comparison),
+        warnings=verdict.fit_warnings(comparison),
+        readable=verdict.readable_ranking,
+        by_category=table[table["category"] != TOTAL],
+        exclusions=verdict.exclusion_summary(comparison),
+        best=best,
+        shown=shown,
+        replicates=REPLICATES,
+        quantiles=QUANTILES,
+        worst_participants=_worst(predictions.participants),
+        worst_pairs=worst_pairs,
+        correlations=correlations,
+        diagnostics=pd.DataFrame(map(_diagnostics, comparison.fits)),
+        priors=_priors(comparison.fits),
+        options=comparison.fits[0].problem.options,
+    )
+
+
+def _mark(comparison: Comparison) -> str:
+    marks = [f"{mode.upper()} DATA" for mode in comparison.inputs["run_modes"] if mode != "real"]
+    return ", ".join(marks + ["NOT CONVERGED"] * (not comparison.table["converged"].all()))
+
+
+def _figures(comparison: Comparison, shown: dict[str, Predictions], mark: str) -> dict[str, Figure]:
+    table, best = comparison.table, next(iter(shown.values()))
+    pooled = {m: p.conditions[p.conditions["category"] == TOTAL] for m, p in shown.items()}
+    by_category = table[table["category"] != TOTAL]
+    return {
+        "ranking": draw.ranking_figure(comparison.ranking, by_category, mark),
+        "conditions": draw.condition_figure(pooled, mark),
+        "agreement": draw.agreement_figure(
+            {"People": best.participants, "Pairs": best.pairs}, mark
+        ),
+        "traces": draw.trace_figure(_worst_traces(comparison), mark),
+    }
+
+
+def _worst(predicted: pd.DataFrame) -> pd.DataFrame:
+    """The rows furthest from their prediction, one per participant or pair."""
+    # One trial's worth of spread is added, as a prediction of certainty has none.
+    spread = np.hypot(predicted["predicted_sd"], 0.5 / predicted["trials"])
+    scored = predicted.assign(z=(predicted["observed"] - predicted["predicted"]) / spread)
+    labels = list(predicted.columns[: predicted.columns.get_loc("trials")])
+    ordered = scored.sort_values("z", key=np.abs, ascending=False).drop_duplicates(labels)
+    return ordered.head(WORST).drop(columns=["predicted_sd", "low", "high"])
+
+
+def _worst_traces(comparison: Comparison) -> dict[str, np.ndarray]:
+    fits = {(fit.problem.model, fit.problem.category): fit for fit in comparison.fits}
+    rows = comparison.parameters
+    rows = rows.assign(position=rows.groupby(["model", "category"]).cumcount())
+    traces = {}
+    for row in rows.nlargest(TRACES, "rhat").itertuples():
+        groups = fits[row.model, row.category].groups
+        title = f"{draw.short(row.model, 20)}, {draw.short(row.category, 20)}: {row.parameter}"
+        draws = groups.reshape(*groups.shape[:2], -1)[..., row.position]
+        traces[f"{title}, R-hat {row.rhat:.3f}"] = draws
+    return traces
+
+
+def _correlations(comparison: Comparison, model: str) -> pd.DataFrame:
+    """Of participants' posterior means, for each parameter and each two categories."""
+    estimates = pd.concat(fit.participant_parameters() for fit in comparison.fits_of(model))
+    rows = []
+    for parameter, part in estimates.groupby("parameter", sort=False):
+        means = part.pivot(index="participant", columns="category", values="mean")
+        for first, second in itertools.combinations(means.columns, 2):
+            both = means[[first, second]].dropna()
+            if len(both) >= MIN_SHARED:
+                rows.append((parameter, first, second, len(both), both[first].corr(both[second])))
+    return pd.DataFrame(rows, columns=["parameter", "category", "with", "participants", "r"])
+
+
+def _pictures(pairs: pd.DataFrame, images: Path, mark: str) -> Figure:
+    from lookalike.errors import InputError
+    from stimuli.image_lists import list_images
+    from stimuli.images import load_image
+    from stimuli.names import match_names
+
+    names = pairs[["study_image", "test_image"]].to_numpy().ravel()
+    try:
+        files = list_images(images, only=names)
+    except UnmatchedError as error:
+        raise InputError(f"The report cannot show its pictures: {error}") from error
+    paths = list(files.values())
+    pictures = [load_image(paths[i]) for i in match_names(names, list(files), str(images))]
+    captions = [
+        f"{draw.short(row.study_image, 20)} and {draw.short(row.test_image, 20)}\n"
+        f"{draw.MEASURES[row.measure]} {row.observed:.2f}, predicted {row.predicted:.2f}"
+        for row in pairs.itertuples()
+    ]
+    return draw.pair_figure(list(zip(captions, pictures[0::2], pictures[1::2], strict=True)), mark)
+
+
+def _diagnostics(fit: Fit) -> dict[str, object]:
+    group = fit.parameters()
+    return {
+        "model": fit.problem.model,
+        "category": fit.problem.category,
+        "converged": "yes" if fit.converged else "NO",
+        "worst R-hat": group["rhat"].max(),
+        "lowest ESS": int(group["ess_bulk"].min()),
+        "mixed badly": len(fit.badly_mixed()),
+        "sweeps": fit.sweeps,
+        "evidence error": fit.evidence.error,
+        "distance scale": fit.problem.distance_scale,
+    }
+
+
+def _priors(fits: list[Fit]) -> pd.DataFrame:
+    rows = {
+        name: [f"normal({mean:g}, {sd:g})" for mean, sd in fit.problem.prior.normals[:, j]]
+        for fit in fits
+        for j, name in enumerate(fit.problem.parameters)
+    }
+    table = pd.DataFrame(rows, index=["mu", "sigma"]).T
+    return table.rename_axis("parameter").reset_index()

@@ -1,0 +1,61 @@
+"""A finished fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fit.compiled import Floats, Singles
+from fit.evidence import Evidence
+from fit.posterior import MAX_PARTICIPANT_RHAT
+from fit.priors import group_names
+from fit.problem import Problem
+
+STATISTICS = ["mean", "sd", "q2.5", "q97.5", "rhat", "ess_bulk"]
+
+
+@dataclass(frozen=True)
+class Fit:
+    problem: Problem
+    groups: Floats  # chain x draw x (mu or sigma) x parameter
+    thetas: Singles  # chain x draw x parameter x participant
+    group_statistics: Floats  # statistic x (mu or sigma) x parameter
+    participant_statistics: Floats  # statistic x parameter x participant
+    evidence: Evidence
+    chains_converged: bool
+    sweeps: int
+    provenance: dict[str, object]
+
+    @property
+    def converged(self) -> bool:
+        """Whether the chains converged, and the evidence reached its target error."""
+        return self.chains_converged and self.evidence.error <= self.problem.options.target_error
+
+    def parameters(self) -> pd.DataFrame:
+        names = {"parameter": group_names(self.problem.parameters)}
+        return self._table(names, self.group_statistics)
+
+    def participant_parameters(self) -> pd.DataFrame:
+        people, parameters = self.problem.participants, self.problem.parameters
+        names = {
+            "participant": np.repeat(people, len(parameters)),
+            "parameter": np.tile(parameters, len(people)),
+        }
+        return self._table(names, self.participant_statistics.swapaxes(1, 2))
+
+    def badly_mixed(self) -> list[str]:
+        rhat = self.participant_statistics[STATISTICS.index("rhat")].max(axis=0)
+        return [self.problem.participants[i] for i in np.flatnonzero(rhat > MAX_PARTICIPANT_RHAT)]
+
+    def _table(self, names: dict, statistics: Floats) -> pd.DataFrame:
+        fit = {"model": self.problem.model, "category": self.problem.category}
+        values = dict(zip(STATISTICS, statistics.reshape(len(STATISTICS), -1), strict=True))
+        return pd.DataFrame(fit | names | values | {"converged": self.converged})
+
+
+def statistics(draws: Floats | Singles, diagnostics: tuple[Floats, Floats]) -> Floats:
+    """`STATISTICS` of draws shaped chain x draw x anything."""
+    pooled = np.sort(draws.reshape(draws.shape[0] * draws.shape[1], -1).T.copy(), axis=1)
+    mean, sd = pooled.mean(axis=1, dtype=np.float64), pooled.std(axis=1, ddof=1, dtype=np.float64)
+    summaries = np.array([mean, sd, *np.quantile(pooled, [0.025, 0.975], axis=1)])
+    return np.concatenate([summaries.reshape(-1, *draws.shape[2:]), diagnostics])
