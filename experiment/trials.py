@@ -1,5 +1,6 @@
 """The trial table, which real and simulated participants share: the one place that reads it."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
@@ -8,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from experiment.repeats import refuse_repeats
+from experiment.repeats import check_repeats
+from experiment.response_times import RT_COLUMNS, read_times, rt_column
 from lookalike.errors import InputError
 from lookalike.table_files import WORKBOOKS, NoTableError, column_key
 from lookalike.tables import BOOLEANS, MISSING, Table, read_table
 
 REQUIRED = ("participant", "study_image", "test_image", "same_identity", "response", "rt")
+FORMAT_VERSION = 1
 ONE_CATEGORY = "default"
 # In order of preference: a study that has several keeps only the first, unless asked.
 RUN_MODES = ("real", "pilot", "simulated")
@@ -21,9 +24,13 @@ SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *WORKBOOKS)
 
 SAME_OR_DIFFERENT = {"same": "same", "different": "different", "diff": "different"}
 IDENTITIES = BOOLEANS | {word: side == "same" for word, side in SAME_OR_DIFFERENT.items()}
-RESPONSES = SAME_OR_DIFFERENT | dict.fromkeys(MISSING, "")
-# A median RT between these could be very slow seconds or impossibly fast milliseconds.
-SURELY_SECONDS, SURELY_MILLISECONDS = 20, 100
+RESPONSES = SAME_OR_DIFFERENT | dict.fromkeys([*MISSING, "timeout"], "")
+FACTORS = ("viewpoint", "size")
+# Damage to a name that would merge two people, or split a category in two.
+SPOILT_NAMES = {
+    r"^\d[.,]\d+E\+\d\d$": "is a long ID that a spreadsheet has rounded. Use the original file.",
+    "\xc3[\xa0-\xbf]": "has garbled letters, as when a file mixes encodings. Save it as UTF-8.",
+}
 
 TrialSource: TypeAlias = str | Path | pd.DataFrame
 
@@ -42,23 +49,34 @@ def read_trials(
     frames, notes, files = [], [], []
     for source in sources:
         if isinstance(source, pd.DataFrame):
-            tables = [Table.from_frame(source)]
             notes += source.attrs.get("notes", [])
             files += source.attrs.get("files", [])
-        else:
-            tables = _tables_at(Path(source), notes)
-            files += [table.source for table in tables]
-        for table in tables:
+            frames.append(_from_frame(source, notes))
+            continue
+        for table in _tables_at(Path(source), notes):
             frames.append(check_trials(table))
             notes += table.notes
+            files.append(table.source)
     frames = [frame for frame in frames if len(frame)]
     if not frames:
         raise InputError(f"{', '.join(files) or 'The input'}: there are no trials.")
+    return combine_trials(frames, notes, files, mix_run_modes=mix_run_modes)
+
+
+def combine_trials(
+    frames: list[pd.DataFrame], notes: list[str], files: list[str], *, mix_run_modes: bool
+) -> pd.DataFrame:
+    """Join results of `check_trials`, and make the checks that span files."""
     trials = _one_run_mode(_join(frames), mix_run_modes, notes).reset_index(drop=True)
-    _refuse_near_twins(trials)
-    refuse_repeats(trials)
-    trials.attrs = {"notes": notes, "files": files}
+    notes += _check_names(trials) + check_repeats(trials)
+    trials.attrs = {"notes": list(dict.fromkeys(notes)), "files": files}
     return trials
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """A folder's files with these endings, less spreadsheets' lock files and half-written ones."""
+    files = sorted(file for file in folder.iterdir() if file.name.lower().endswith(suffixes))
+    return [file for file in files if file.is_file() and not file.name.startswith((".", "~$"))]
 
 
 def place_of(trials: pd.DataFrame, position: int) -> str:
@@ -68,58 +86,77 @@ def place_of(trials: pd.DataFrame, position: int) -> str:
 
 def check_trials(table: Table) -> pd.DataFrame:
     """Validate one table and give its columns their types. Notes go to `table.notes`."""
-    table.require(*REQUIRED)
+    table.require(*REQUIRED[:-1], rt_column(table))
+    if table.has("format_version"):
+        table.refuse(
+            table.numbers("format_version") > FORMAT_VERSION,
+            lambda _: "a newer version of lookalike wrote this. Upgrade to read it.",
+        )
     if table.has("practice"):
         meanings = BOOLEANS | dict.fromkeys(MISSING, False)
         practice = table.choices("practice", meanings, "1 or 0").astype(bool)
         if practice.any():
             table.notes.append(f"{table.source}: left out {practice.sum()} practice trials.")
-            table = Table(table.source, table.cells[~practice], table.notes)
+            table = table.only(~practice)
 
-    columns: dict[str, object] = {"participant": _names(table, "participant")}
-    columns["category"] = _names(table, "category") if table.has("category") else ONE_CATEGORY
+    participants = _names(table, "participant")
+    columns: dict[str, object] = {"participant": participants, "category": ONE_CATEGORY}
+    if table.has("category") and table.text("category").any():
+        columns["category"] = _names(table, "category")
     columns |= {name: _names(table, name) for name in ("study_image", "test_image")}
     columns["same_identity"] = table.choices("same_identity", IDENTITIES, "1 or 0").astype(int)
-    for name in ("viewpoint", "size"):
-        if table.has(name) and table.text(name).any():
-            columns[name] = table.choices(name, SAME_OR_DIFFERENT, "same or different")
+    for name in filter(table.has, FACTORS):
+        meanings = SAME_OR_DIFFERENT | dict.fromkeys(MISSING, "")
+        if (levels := table.choices(name, meanings, "same or different")).any():
+            columns[name] = levels
     response = table.choices("response", RESPONSES, "same, different, or empty for none")
-    columns |= {"response": response, **_times(table, answered=response != "")}
+    columns |= {"response": response, **read_times(table, response != "", participants)}
     if table.has("trial"):
         columns["trial"] = table.text("trial")
-    modes = {mode: mode for mode in RUN_MODES} | {"": "real"}
-    columns["run_mode"] = (
-        table.choices("run_mode", modes, " or ".join(RUN_MODES))
-        if table.has("run_mode")
-        else "real"
-    )
+    columns["run_mode"] = "real"
+    if table.has("run_mode"):
+        meanings = {mode: mode for mode in RUN_MODES} | {"": "real"}
+        columns["run_mode"] = table.choices("run_mode", meanings, " or ".join(RUN_MODES))
+    consumed = {"", "practice", "deadline", *FACTORS, column_key(rt_column(table))}
     for position, name in enumerate(map(column_key, table.cells.columns)):
-        if name not in ("", "practice", "viewpoint", "size", "deadline", *columns):
-            columns[name] = table.cells.iloc[:, position].to_numpy()
-    columns.setdefault("source_file", table.source)
-    columns.setdefault("source_row", table.cells.index.to_numpy())
+        if name not in consumed:
+            columns.setdefault(name, table.cells.iloc[:, position].to_numpy())
+    columns |= {"source_file": table.source, "source_row": table.cells.index.to_numpy()}
     return pd.DataFrame(columns)
+
+
+def _from_frame(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Check a DataFrame. One that `read_trials` made keeps its files and rows."""
+    table = Table.from_frame(frame)
+    trials = check_trials(table)
+    notes += table.notes
+    if "source_file" in frame and pd.api.types.is_integer_dtype(frame.get("source_row")):
+        places = frame[["source_file", "source_row"]].iloc[trials["source_row"] - 1]
+        trials[places.columns] = places.reset_index(drop=True)
+    return trials
 
 
 def _tables_at(path: Path, notes: list[str]) -> list[Table]:
     if not path.is_dir():
         return [read_table(path, expect=REQUIRED)]
     tables = []
-    for file in sorted(path.iterdir()):
-        # Names like these are spreadsheets' lock files and half-written files.
-        if file.name.startswith((".", "~$")) or not file.name.lower().endswith(SUFFIXES):
-            continue
+    for file in files_in(path, SUFFIXES):
         try:
             table = read_table(file, expect=REQUIRED)
         except NoTableError:
             notes.append(f"{file}: skipped, as it holds no table.")
             continue
-        if table.has("response") or table.has("rt"):
+        if any(map(table.has, ["response", *RT_COLUMNS])):
             tables.append(table)
         else:
             notes.append(f"{file}: skipped, as it has neither a response nor an rt column.")
     if not tables:
-        raise InputError(f"{path}: the folder has no trial table. Subfolders are not searched.")
+        raise InputError(
+            f"{path}: the folder has no {', '.join(SUFFIXES)} file with a response or an rt "
+            "column. Subfolders are not searched."
+        )
+    for file in files_in(path, (".txt", ".dat", ".xls", ".ods")):
+        notes.append(f"{file}: skipped for its extension. If it holds trials, save it as .csv.")
     return tables
 
 
@@ -129,55 +166,23 @@ def _names(table: Table, column: str) -> NDArray[np.object_]:
     return names
 
 
-def _times(table: Table, answered: NDArray[np.bool_]) -> dict[str, NDArray[np.float64]]:
-    """`rt` and `deadline`, in seconds."""
-    rt = np.where(answered, table.numbers("rt"), np.nan)
-    table.refuse(answered & np.isnan(rt), lambda _: "there is a response, but rt is missing.")
-    table.refuse(rt < 0, lambda i: f"rt is negative ({rt[i]:g}).")
-    if answered.any() and (median := np.median(rt[answered])) > SURELY_SECONDS:
-        if median < SURELY_MILLISECONDS or median > 1000 * SURELY_SECONDS:
-            raise InputError(
-                f"{table.source}: the median rt is {median:g}, which suits neither seconds "
-                "nor milliseconds. Give rt in seconds."
-            )
-        rt /= 1000
-        table.notes.append(f"{table.source}: converted rt from milliseconds to seconds.")
-    _refuse_mixed_units(table, rt)
-    times = {"rt": rt}
-    if table.has("deadline") and not np.isnan(deadline := table.numbers("deadline")).all():
-        table.refuse(deadline <= 0, lambda i: f"deadline is {deadline[i]:g}. Leave none empty.")
-        times["deadline"] = np.where(deadline >= SURELY_MILLISECONDS, deadline / 1000, deadline)
-    return times
-
-
-def _refuse_mixed_units(table: Table, rt: NDArray[np.float64]) -> None:
-    """One person in the other unit would otherwise just fall outside the fitted window."""
-    medians = pd.Series(rt).groupby(table.text("participant")).transform("median").to_numpy()
-    # Someone who holds a key down has a tiny median, but not in a unit that was just divided.
-    tiny = (medians < 0.005) & any("milliseconds" in note for note in table.notes)
-    table.refuse(
-        (medians > SURELY_MILLISECONDS) | (tiny & (np.round(rt * 1000, 6) % 1 > 0)),
-        lambda _: "this participant's rt is not in the others' unit. Give every rt in seconds.",
-    )
-
-
 def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:
     unnamed = [frame for frame in frames if (frame["category"] == ONE_CATEGORY).all()]
     if 0 < len(unnamed) < len(frames):
         raise InputError(
-            f"{unnamed[0]['source_file'].iloc[0]}: there is no category column, "
-            "but other files have one."
+            f"{unnamed[0]['source_file'].iloc[0]}: there is no category, but other files have one."
         )
     trials = pd.concat(frames, ignore_index=True)
-    for name in {"viewpoint", "size"} & set(trials):
-        absent = trials[name].isna()
-        mixed = absent & ~absent.groupby(trials["category"]).transform("all")
-        if mixed.any():
-            raise InputError(
-                f"{place_of(trials, int(np.argmax(mixed)))}: there is no {name}, "
-                "but other trials of this category have one."
-            )
-        trials[name] = trials[name].fillna("")
+    in_some = {name for name in trials if not all(name in frame for frame in frames)}
+    trials = trials.fillna(dict.fromkeys(in_some - {"deadline"}, ""))
+    for name in FACTORS:
+        if name in trials and (absent := trials[name] == "").any():
+            mixed = absent & ~absent.groupby(trials["category"]).transform("all")
+            if mixed.any():
+                raise InputError(
+                    f"{place_of(trials, int(np.argmax(mixed)))}: there is no {name}, "
+                    "but other trials of this category have one."
+                )
     return trials
 
 
@@ -193,14 +198,25 @@ def _one_run_mode(trials: pd.DataFrame, mix: bool, notes: list[str]) -> pd.DataF
     return trials if kept == present else trials[trials["run_mode"].isin(kept)]
 
 
-def _refuse_near_twins(trials: pd.DataFrame) -> None:
-    """`P1` and `p1` are more likely a typo than two people, but only the user knows."""
+def _check_names(trials: pd.DataFrame) -> list[str]:
+    """Refuse names that a typo or a spreadsheet has spoilt, and note those that it may have."""
+    notes = []
     for column in ("participant", "category"):
-        seen: dict[str, str] = {}
+        by_letters: dict[str, str] = {}
+        by_digits: dict[str, str] = {}
         for name in trials[column].unique():
-            if (twin := seen.setdefault(name.casefold(), name)) != name:
-                raise InputError(
-                    f"{place_of(trials, int(np.argmax(trials[column] == name)))}: {column} "
-                    f"{name!r} differs from {twin!r} only in letter case. Spell them alike, "
-                    "or clearly apart."
+            faults = [fault for pattern, fault in SPOILT_NAMES.items() if re.search(pattern, name)]
+            # P1 and p1 are more likely a typo than two people, but only the user knows.
+            if (twin := by_letters.setdefault(name.casefold(), name)) != name:
+                faults.append(
+                    f"differs from {twin!r} only in letter case. Spell them alike, or far apart."
                 )
+            if faults:
+                place = place_of(trials, int(np.argmax(trials[column] == name)))
+                raise InputError(f"{place}: {column} {name!r} {faults[0]}")
+            if (twin := by_digits.setdefault(name.lstrip("0"), name)) != name:
+                notes.append(
+                    f"{column.capitalize()} {name!r} is kept apart from {twin!r}. "
+                    "Check that a spreadsheet has not removed the zeros."
+                )
+    return notes

@@ -15,7 +15,8 @@ import charset_normalizer
 from lookalike.errors import InputError
 
 MAX_BYTES = 2**30
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+# In order of preference. Almost any bytes are valid in the last, and few by chance in the others.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path) -> str:
@@ -32,10 +33,13 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not a whole gzip file: {error}") from error
     if len(raw) > MAX_BYTES:
         raise too_large
-    text = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1.0).best()
-    if text is None:
+    # How plausible a reading looks is no guide in a table, so every valid one is let through.
+    readings = charset_normalizer.from_bytes(
+        raw, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+    )
+    if not readings:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return str(text)
+    return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
 
 
 @contextmanager

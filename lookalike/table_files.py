@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
@@ -18,6 +18,10 @@ from lookalike.files import MAX_BYTES, read_text
 SEPARATORS = "\t;|,"
 WORKBOOKS = (".xlsx", ".xlsm")
 HEADER_WITHIN = 50
+MAX_CELLS = 100_000_000
+
+# Online experiments put whole pages and mouse tracks in one cell.
+csv.field_size_limit(MAX_BYTES)
 
 Rows = list[list[str]]
 
@@ -38,55 +42,76 @@ def read_grid(path: Path, expect: Collection[str]) -> tuple[list[str], pd.DataFr
         return *_read_workbook(path, expect), []
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x00\x1a")
     if "\x00" in text:
-        raise InputError(f"{path} is not a text table. Save it as CSV or .xlsx.")
-    try:
-        return _read_separated(path, text, expect)
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise InputError(f"{path}: a quotation mark may be unclosed ({error}).") from error
-
-
-def _read_separated(
-    path: Path, text: str, expect: Collection[str]
-) -> tuple[list[str], pd.DataFrame, list[str]]:
-    top = text.split("\n", 4 * HEADER_WITHIN)[: 4 * HEADER_WITHIN]
-    samples = {mark: list(islice(_rows(top, mark), HEADER_WITHIN)) for mark in SEPARATORS}
-    if not any(_regularity(rows) for rows in samples.values()):
-        samples = {" ": list(islice(_rows(top, " "), HEADER_WITHIN))}
-    separator = max(
-        samples, key=lambda mark: (_best_match(samples[mark], expect), _regularity(samples[mark]))
-    )
-    sample = samples[separator]
+        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as .xlsx.")
+    separator, sample = _find_separator(text, expect)
     start = _header_position(path, sample, expect)
     header = sample[start]
     # One column to spare shows a row that is too long, which pandas would otherwise shift.
-    width = max(map(len, sample)) + 1
+    cells = _parse(path, text, separator, width=max(map(len, sample)) + 1).iloc[start + 1 :]
+    if text.count("\n") > len(cells) + start + 1 - (not text.endswith("\n")):
+        _refuse_swallowed_rows(path, cells, separator, len(header))
+    notes = []
+    if len(cells) and _ends_short(text, separator, sample[start : start + len(cells)]):
+        notes.append(f"{path}: row {cells.index[-1]} is cut short, and was left out.")
+        cells = cells.iloc[:-1]
+    return *_align(path, header, cells), notes
+
+
+def _find_separator(text: str, expect: Collection[str]) -> tuple[str, Rows]:
+    """The separator that shows most of the expected names, and the first rows split by it."""
+    # Lines to spare, as a quoted cell may span many.
+    top = text[: 2**24].split("\n", 20 * HEADER_WITHIN)[: 20 * HEADER_WITHIN]
+    samples = {mark: _first_rows(top, mark) for mark in SEPARATORS}
+    if not any(map(_regularity, samples.values())):
+        return " ", _first_rows(top, " ")
+    return max(samples.items(), key=lambda s: (_best_match(s[1], expect), _regularity(s[1])))
+
+
+def _first_rows(lines: list[str], separator: str) -> Rows:
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return list(islice(rows, HEADER_WITHIN))
+
+
+def _parse(path: Path, text: str, separator: str, width: int) -> pd.DataFrame:
+    """Every row of the file, padded to `width`, and indexed from 1."""
+    if (width - 1) * text.count("\n") > MAX_CELLS:
+        raise InputError(f"{path} is larger than the limit of {MAX_CELLS:,} cells.")
     padding = separator.join(['""'] * width) + "\n"
     try:
-        cells = pd.read_csv(
-            io.BytesIO((padding + text).encode()),
+        return pd.read_csv(
+            io.BytesIO(padding.encode() + text.encode()),
             sep=separator,
             header=None,
             dtype=object,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-        ).iloc[start + 2 :]
+        ).iloc[1:]
     except pd.errors.ParserError as error:
         if line := re.search(r"in line (\d+), saw", str(error)):
             raise _too_long(path, int(line[1]) - 1) from error
-        raise
-    notes = []
-    ending = text[-(2**20) :].rsplit("\n", 2)[-2:]
-    if len(cells) > 1 and ending[-1].strip():
-        before, last = (len(next(_rows([line], separator), [])) for line in ending)
-        if last < min(before, len(header)):
-            notes.append(f"{path}: row {cells.index[-1]} is cut short, and was left out.")
-            cells = cells.iloc[:-1]
-    return *_align(path, header, cells), notes
+        if line := re.search(r"inside string starting at row (\d+)", str(error)):
+            raise _unclosed(path, int(line[1])) from error
+        raise InputError(f"{path} is not a readable table: {error}") from error
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, separator: str, width: int) -> None:
+    """Two stray quotation marks in a column make one cell of all the rows between them."""
+    for _, column in cells.items():
+        for cell in column.unique():
+            if "\n" in cell and cell.count(separator) == cell.count("\n") * (width - 1):
+                raise _unclosed(path, (column == cell).idxmax())
+
+
+def _ends_short(text: str, separator: str, earlier: Rows) -> bool:
+    """Whether the file stops in the middle of a row, as it may after a crash."""
+    line = text[text.rfind("\n") + 1 :]
+    # An odd quotation mark closes a cell that began on an earlier line.
+    if not line.strip() or line.count('"') % 2:
+        return False
+    # Some programs leave out the empty cells at the end of any row.
+    shortest = min(len(row) for row in earlier if len(row) > 1)
+    return len(_first_rows([line], separator)[0]) < shortest
 
 
 def _regularity(rows: Rows) -> int:
@@ -95,11 +120,11 @@ def _regularity(rows: Rows) -> int:
 
 
 def _matches(row: list[str], expect: Collection[str]) -> int:
-    return len({column_key(cell) for cell in row} & {column_key(name) for name in expect})
+    return len(set(map(column_key, row)) & set(map(column_key, expect))) if expect else 0
 
 
 def _best_match(rows: Rows, expect: Collection[str]) -> int:
-    return max((_matches(row, expect) for row in rows), default=0) if expect else 0
+    return max((_matches(row, expect) for row in rows), default=0)
 
 
 def _header_position(path: Path, rows: Rows, expect: Collection[str]) -> int:
@@ -119,12 +144,15 @@ def _align(path: Path, header: list[str], cells: pd.DataFrame) -> tuple[list[str
     """Give each column a name. R leaves the column of row names out of the header."""
     overflow = cells.iloc[:, len(header) :].to_numpy() != ""
     if overflow.any():
-        first_column = cells.iloc[:, 0]
-        named_rows = first_column[first_column != ""]
-        if overflow[:, 1:].any() or not named_rows.is_unique or overflow[:, 0].mean() < 0.5:
+        row_names = cells.iloc[:, 0][cells.iloc[:, 0] != ""]
+        if overflow[:, 1:].any() or not row_names.is_unique or overflow.sum() < len(row_names) / 2:
             raise _too_long(path, cells.index[overflow.any(axis=1)][0])
         header = ["", *header]
     return header, cells.iloc[:, : len(header)]
+
+
+def _unclosed(path: Path, row: int) -> InputError:
+    return InputError(f"{path}, row {row}: a quotation mark opens here, and its row never ends.")
 
 
 def _too_long(path: Path, row: int) -> InputError:

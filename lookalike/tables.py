@@ -20,9 +20,15 @@ BOOLEANS = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "vrai"], True),
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux"], False),
 }
+MAX_LISTED = 500
 # Spreadsheets run a cell that starts like this. An apostrophe in front makes it text.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
-MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+MAYBE_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
+# Digits in groups of three, where the mark between them cannot be the decimal one.
+GROUPED = re.compile(
+    r"-?\d{1,3}([ '])\d{3}(?:\1\d{3})*(?:[.,]\d+)?"  # 1 326 and 1'326.5
+    r"|-?\d{1,3}([.,])\d{3}(?:\2\d{3})*(?!\2)[.,]\d+"  # 1,326.5 and 1.326,5
+)
 
 
 @dataclass
@@ -45,11 +51,17 @@ class Table:
 
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not self.has(name)]:
-            found = ", ".join(name for name in self.cells.columns[:60] if name)
+            names_missing = " or ".join(map(repr, missing))
             raise InputError(
-                f"{self.source}: the header has no column {' or '.join(map(repr, missing))}. "
-                f"Its columns are: {found}."
+                f"{self.source}: the header has no column {names_missing}. {self.list_columns()}"
             )
+
+    def list_columns(self) -> str:
+        return f"Its columns are: {', '.join(filter(None, self.cells.columns[:MAX_LISTED]))}."
+
+    def only(self, rows: ArrayLike) -> "Table":
+        """The rows that a mask selects, under their old numbers and with the same list of notes."""
+        return Table(self.source, self.cells[np.asarray(rows, dtype=bool)], self.notes)
 
     def refuse(self, wrong: ArrayLike, cause: Callable[[int], str]) -> None:
         """Raise for the first wrong row, if any. `cause` gets that row's position."""
@@ -60,13 +72,17 @@ class Table:
 
     def text(self, column: str | int) -> NDArray[np.object_]:
         """A column, by name or position, without the spaces around its values."""
+        return self.convert(column, clean_text)
+
+    def convert(self, column: str | int, function: Callable[[str], Any]) -> NDArray[np.object_]:
+        """Apply a function to a column's cells as written, once for each distinct one."""
         codes, values = pd.factorize(self._column(column))
-        return np.array([clean_text(value) for value in values], dtype=object)[codes]
+        return np.fromiter(map(function, values), dtype=object, count=len(values))[codes]
 
     def choices(self, column: str, meanings: Mapping[str, Any], allowed: str) -> NDArray[Any]:
         """Look a column's values up, in lower case. `allowed` describes them in the error."""
         codes, values = pd.factorize(self._column(column))
-        keys = [clean_text(value).casefold() for value in values]
+        keys = [keyword(value) for value in values]
         unknown = np.array([key not in meanings for key in keys], dtype=bool)[codes]
         self.refuse(unknown, lambda i: f"{column} is {values[codes[i]]!r}. It must be {allowed}.")
         return np.array([meanings[key] for key in keys], dtype=object)[codes]
@@ -78,31 +94,33 @@ class Table:
         try:
             numbers = np.where(raw == "", "nan", raw).astype(np.float64)
         except ValueError:
-            codes, values = pd.factorize(raw)
-            parsed = [_number(value) for value in values]
+            parsed = self.convert(column, _number)
             self.refuse(
-                np.array([number is None for number in parsed])[codes],
+                np.equal(parsed, np.array(None)),
                 lambda i: f"{name} is {raw[i]!r}, which is not a number.",
             )
-            numbers = np.array(parsed, dtype=np.float64)[codes]
+            numbers = parsed.astype(np.float64)
         self.refuse(np.isinf(numbers), lambda i: f"{name} is {raw[i]!r}, which is not finite.")
-        self._refuse_thousands(name, raw, numbers)
+        if (large := np.abs(numbers) >= 100).any():
+            for mark in ",.":
+                self._refuse_thousands(name, raw, large, mark)
         return numbers
 
-    def _refuse_thousands(self, name: str, raw: NDArray[Any], numbers: NDArray[Any]) -> None:
-        """Among values such as 589 and 971, 1,326 may be a thousand times larger than it reads."""
-        small, large = numbers < 100, numbers >= 100
-        if not small.any() or not large.any():
-            return
-        suspect = np.zeros(len(raw), dtype=bool)
-        suspect[small] = [bool(MAYBE_THOUSANDS.fullmatch(cell.strip())) for cell in raw[small]]
-        if np.any((numbers > 0) & (numbers < 1)) or suspect.sum() < small.sum() / 2:
-            return
-        if not any(MAYBE_THOUSANDS.fullmatch(cell.strip()) for cell in raw[large]):
+    def _refuse_thousands(
+        self, name: str, raw: NDArray[np.object_], large: NDArray[np.bool_], mark: str
+    ) -> None:
+        """Among values such as 589, 1,326 may be a thousand times larger than it reads.
+
+        One value such as 0,589 or 1,31 shows that the mark is a decimal one.
+        """
+        other = ",.".replace(mark, "")
+        if all(MAYBE_THOUSANDS.fullmatch(c) for c in raw if mark in c and other not in c):
+            suspect = np.array([mark in cell and other not in cell for cell in raw])
+            beside = raw[large & ~suspect]
             self.refuse(
-                suspect,
+                suspect & (len(beside) > 0),
                 lambda i: (
-                    f"{name} is {raw[i]!r}, beside values such as {raw[large][0]!r}. Its separator "
+                    f"{name} is {raw[i]!r}, beside values such as {beside[0]!r}. Its separator "
                     "may mark decimals or thousands. Save the column without thousands separators."
                 ),
             )
@@ -120,13 +138,11 @@ class Table:
 def read_table(path: str | Path, *, expect: Collection[str] = ()) -> Table:
     """Read a CSV, TSV, gzip or xlsx table as text. `expect` names columns that mark its header."""
     header, cells, notes = read_grid(Path(path), expect)
-    header = [clean_text(name) for name in header]
+    cells.columns = [clean_text(name) for name in header]
     grid = cells.to_numpy(dtype=object)
-    unused = [i for i, name in enumerate(header) if not name and not (grid[:, i] != "").any()]
+    used = [bool(name) or bool((grid[:, i] != "").any()) for i, name in enumerate(cells.columns)]
     dropped = _rows_like(grid, [""] * len(header)) | _rows_like(grid, header)
-    kept = np.delete(grid[~dropped], unused, axis=1)
-    names = [name for i, name in enumerate(header) if i not in unused]
-    return Table(str(path), pd.DataFrame(kept, cells.index[~dropped], names, dtype=object), notes)
+    return Table(str(path), cells.loc[~dropped, used], notes)
 
 
 def write_table(frame: pd.DataFrame, path: Path, *, float_format: str | None = None) -> None:
@@ -151,22 +167,27 @@ def clean_text(cell: str) -> str:
     return text[1:] if text.startswith("'") and FORMULA.match(text) else text
 
 
+def keyword(cell: str) -> str:
+    """A cell in the form in which it is looked up among fixed words."""
+    return unicodedata.normalize("NFKC", clean_text(cell)).casefold()
+
+
 def _rows_like(grid: NDArray[np.object_], row: list[str]) -> NDArray[np.bool_]:
-    """Which rows repeat `row`. Few survive the first column, so the rest cost little."""
-    candidates = np.arange(len(grid))
-    for column, wanted in enumerate(row):
-        codes, values = pd.factorize(grid[candidates, column])
-        same = np.array([clean_text(value) == wanted for value in values], dtype=bool)
-        candidates = candidates[same[codes]]
-    return np.isin(np.arange(len(grid)), candidates)
+    """Which rows repeat `row`. Few survive the first column tried, so the rest cost little."""
+    alike = np.ones(len(grid), dtype=bool)
+    for column in sorted(range(len(row)), key=lambda column: len(set(grid[:100, column]))):
+        codes, values = pd.factorize(grid[alike, column])
+        same = [keyword(value) == keyword(row[column]) for value in values]
+        alike[alike] = np.array(same, dtype=bool)[codes]
+    return alike
 
 
 def _number(cell: str) -> float | None:
-    text = "".join(cell.split()).replace("\N{MINUS SIGN}", "-").replace("'", "")
-    if text.casefold() in MISSING:
+    text = keyword(cell).replace("\N{MINUS SIGN}", "-").replace("\u2019", "'").removeprefix("'")
+    if text in MISSING:
         return np.nan
-    if "," in text and "." in text:
-        text = text.replace(min(",.", key=text.rindex), "")
+    if grouped := GROUPED.fullmatch(text):
+        text = text.replace(grouped[1] or grouped[2], "")
     try:
         return float(text.replace(",", "."))
     except ValueError:
