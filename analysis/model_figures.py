@@ -23,7 +23,7 @@ def short(text: str, most: int = 28) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def _figure(height: float, mark: str) -> Figure:
+def marked_figure(height: float, mark: str) -> Figure:
     """`mark` is a warning that stays with the figure wherever it is pasted."""
     figure = Figure(figsize=(WIDTH, height))
     if mark:
@@ -35,7 +35,7 @@ def _figure(height: float, mark: str) -> Figure:
 def ranking_figure(totals: pd.DataFrame, by_category: pd.DataFrame, mark: str) -> Figure:
     """Both tables have `model`, `log10_bf` and `log10_bf_se`. The first sets the order."""
     categories = list(by_category.groupby("category"))
-    figure = _figure(1.2 + max(0.42 * len(totals), 0.18 * min(len(categories), 10)), mark)
+    figure = marked_figure(1.2 + max(0.42 * len(totals), 0.18 * min(len(categories), 10)), mark)
     panels = figure.subplots(1, 1 + (len(categories) > 1), sharey=True, squeeze=False)[0]
     rows = {model: position for position, model in enumerate(totals["model"])}
     bars = panels[0].barh(
@@ -43,7 +43,7 @@ def ranking_figure(totals: pd.DataFrame, by_category: pd.DataFrame, mark: str) -
     )
     panels[0].bar_label(bars, [f"{value:.1f}" for value in totals["log10_bf"]], padding=4)
     panels[0].use_sticky_edges = False
-    panels[0].margins(x=0.2)
+    panels[0].margins(x=0.3)
     panels[0].set_yticks(range(len(totals)), map(short, totals["model"]))
     panels[0].invert_yaxis()
     for position, (category, part) in enumerate(categories if len(panels) > 1 else []):
@@ -59,6 +59,7 @@ def ranking_figure(totals: pd.DataFrame, by_category: pd.DataFrame, mark: str) -
         figure.legend(loc="outside right center")
     for panel, title in zip(panels, ["In total", "By category"], strict=False):
         panel.axvline(0, color="0.3", linewidth=0.8)
+        panel.locator_params(axis="x", nbins=5)
         panel.set(title=title, xlabel="log10 Bayes factor against free")
     return figure
 
@@ -66,7 +67,7 @@ def ranking_figure(totals: pd.DataFrame, by_category: pd.DataFrame, mark: str) -
 @figure_style()
 def condition_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
     """Each model's table has `cell`, `measure`, `observed`, `predicted`, `low` and `high`."""
-    figure = _figure(2.7 * len(models) + 0.3, mark)
+    figure = marked_figure(2.7 * len(models) + 0.3, mark)
     grid = figure.subplots(len(models), 3, sharex=True, sharey="col", squeeze=False)
     titles = {"accuracy": "Accuracy", "correct_rt": "Correct RT (s)", "wrong_rt": "Wrong RT (s)"}
     for panels, (model, table) in zip(grid, models.items(), strict=True):
@@ -91,19 +92,19 @@ def condition_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
 @figure_style()
 def agreement_figure(units: Mapping[str, pd.DataFrame], mark: str) -> Figure:
     """Observed against predicted, for tables with `measure`, `observed` and `predicted`."""
-    figure = _figure(2.6, mark)
+    figure = marked_figure(2.6, mark)
     panels = iter(figure.subplots(1, len(units) * len(MEASURES)))
     for unit, table in units.items():
         for measure, name in MEASURES.items():
             part, panel = table[table["measure"] == measure], next(panels)
             style = {"alpha": 0.4, "markeredgewidth": 0, "rasterized": len(part) > 2000}
             panel.plot(part["predicted"], part["observed"], "o", markersize=3, **style)
-            _diagonal(panel)
+            diagonal(panel)
             panel.set(title=f"{unit}: {name}", xlabel="Predicted", ylabel="Observed")
     return figure
 
 
-def _diagonal(panel: Axes) -> None:
+def diagonal(panel: Axes) -> None:
     limits = [*panel.get_xlim(), *panel.get_ylim()]
     ends = (min(limits), max(limits))
     panel.plot(ends, ends, color="0.3", linewidth=0.8)
@@ -115,7 +116,7 @@ def _diagonal(panel: Axes) -> None:
 def trace_figure(traces: Mapping[str, NDArray[np.float64]], mark: str) -> Figure:
     """Draws shaped chain x draw, by title."""
     rows = math.ceil(len(traces) / 2)
-    figure = _figure(1.7 * rows + 0.2, mark)
+    figure = marked_figure(1.7 * rows + 0.2, mark)
     for panel, (title, draws) in zip(figure.subplots(rows, 2).flat, traces.items(), strict=False):
         panel.plot(draws.T, linewidth=0.4, alpha=0.8)
         panel.yaxis.set_major_locator(MaxNLocator(3))
@@ -128,7 +129,7 @@ def trace_figure(traces: Mapping[str, NDArray[np.float64]], mark: str) -> Figure
 def correlation_figure(correlations: pd.DataFrame, mark: str) -> Figure:
     """One row per parameter and pair of categories, with `parameter` and `r`."""
     names = list(correlations["parameter"].unique())
-    figure = _figure(0.9 + 0.26 * len(names), mark)
+    figure = marked_figure(0.9 + 0.26 * len(names), mark)
     panel, means = figure.subplots(), correlations.groupby("parameter")["r"].mean()[names]
     rows = correlations["parameter"].map(names.index)
     panel.plot(correlations["r"], rows, "o", markersize=4, alpha=0.5, label="two categories")
@@ -145,7 +146,7 @@ def correlation_figure(correlations: pd.DataFrame, mark: str) -> Figure:
 def pair_figure(pairs: Sequence[tuple[str, Image, Image]], mark: str) -> Figure:
     """Captioned pairs of pictures."""
     rows = math.ceil(len(pairs) / 3)
-    figure = _figure(1.9 * rows, mark)
+    figure = marked_figure(1.9 * rows, mark)
     panels = list(figure.subplots(rows, 3).flat)
     for panel, (caption, *pictures) in zip(panels, pairs, strict=False):
         for left, picture in zip((0, 1.05), pictures, strict=True):

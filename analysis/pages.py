@@ -42,4 +42,6 @@ def write_page(
 
 def _table(frame: pd.DataFrame, digits: int = 3) -> Markup:
     html = frame.to_html(index=False, border=0, na_rep="", float_format=f"{{:.{digits}f}}".format)
-    return Markup('<div class="table">{}</div>').format(Markup(html))
+    # Sentences read better from the left, and numbers from the right.
+    prose = frame.shape[1] and frame.iloc[:, -1].astype(str).str.len().max() > 24
+    return Markup('<div class="table{}">{}</div>').format(" prose" if prose else "", Markup(html))

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fit.chain import Chain, blank_chain
-from fit.compiled import Floats, Singles
+from fit.compiled import Floats, Integers, Singles
 from fit.diagnostics import ess_mean
 from fit.hierarchy import log_pin
 from fit.importance import integrate_participants, weigh_points
@@ -68,17 +68,18 @@ def estimate_evidence(
         at_proposal = np.append(
             at_proposal, weigher.at_proposal(wanted - len(at_proposal), particles)
         )
-        evidence = bridge(at_posterior, at_proposal, ess)
+        chains = order[:wanted] * len(posterior.groups) // len(order)
+        evidence = bridge(at_posterior, at_proposal, chains, ess)
         if evidence.error <= target_error or wanted >= most:
             return evidence
         growth = np.clip(1.2 * (evidence.error / target_error) ** 2, 1.5, 4)
         wanted = min(math.ceil(wanted * growth), most)
 
 
-def bridge(at_posterior: Floats, at_proposal: Floats, ess: float) -> Evidence:
+def bridge(at_posterior: Floats, at_proposal: Floats, chains: Integers, ess: float) -> Evidence:
     """The optimal bridge, from log weights at both sets of draws.
 
-    `ess` is that of the chains from which the posterior draws were picked.
+    The posterior draws were picked at random from `chains`, whose ESS is `ess`.
     """
     size = 1 / (1 / len(at_posterior) + 1 / ess)
     offset = math.log(size / len(at_proposal))
@@ -101,7 +102,11 @@ def bridge(at_posterior: Floats, at_proposal: Floats, ess: float) -> Evidence:
         low, high = (low, middle) if too_high else (middle, high)
 
     first, second = (np.exp(t - t.max()) for t in terms(low))
-    variance = first.var(ddof=1) / first.mean() ** 2 / size
+    first /= first.mean()
+    # Chains that disagree, as about one participant's two modes, show more than their ESS does.
+    counts = np.bincount(chains)
+    shifts = np.bincount(chains, first - 1)[counts > 0] / len(first)
+    variance = max(first.var(ddof=1) / size, len(shifts) * shifts.var(ddof=1))
     variance += second.var(ddof=1) / second.mean() ** 2 / len(second)
     # Where the two sets barely overlap, the spread of the terms cannot show it, but their sum does.
     overlap = np.exp(terms(low)[1]).sum()

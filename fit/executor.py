@@ -1,6 +1,6 @@
 """Run independent tasks on this machine's cores, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,7 +31,7 @@ class Workers:
 
     def run(
         self, function: Callable[[Task, int], Result], tasks: Sequence[Task]
-    ) -> Iterator[tuple[int, Result]]:
+    ) -> Generator[tuple[int, Result], None, None]:
         """Yield each task's position and `function(task, threads)`, as soon as it is ready."""
         if not tasks:
             return

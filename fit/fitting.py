@@ -1,6 +1,8 @@
 """From a problem to a fit: sample, estimate the evidence, summarise."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from fit.evidence import estimate_evidence
 from fit.likelihood import pack
 from fit.options import FitOptions
 from fit.paper_sampler import sample_as_published
+from fit.posterior import Posterior
 from fit.problem import CategoryData, Problem
 from fit.results import Fit, statistics
 from fit.sampler import sample
@@ -24,17 +27,28 @@ def random_stream(seed: int, *key: object) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[int(value_hash(key), 16)]))
 
 
-def fit_problem(problem: Problem, threads: int = 1) -> Fit:
-    options, target = problem.options, problem.target()
-    for_chains, for_evidence = random_stream(options.seed, problem.model, problem.category).spawn(2)
+@contextmanager
+def _thread_pool(threads: int) -> Iterator[Executor]:
     # A threaded BLAS is slower on such small matrices, and rounds by how many threads it has.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        if options.sampler == "paper":
-            posterior = sample_as_published(target, rng=for_chains)
-        else:
-            posterior = sample(target, max_sweeps=options.max_sweeps, threads=pool, rng=for_chains)
+        yield pool
+
+
+def sample_problem(problem: Problem, threads: int = 1) -> Posterior:
+    options = problem.options
+    rng = random_stream(options.seed, "chains", problem.model, problem.category)
+    if options.sampler == "paper":
+        return sample_as_published(problem.target(), rng=rng)
+    with _thread_pool(threads) as pool:
+        return sample(problem.target(), max_sweeps=options.max_sweeps, threads=pool, rng=rng)
+
+
+def fit_problem(problem: Problem, threads: int = 1) -> Fit:
+    options, posterior = problem.options, sample_problem(problem, threads)
+    rng = random_stream(options.seed, "evidence", problem.model, problem.category)
+    with _thread_pool(threads) as pool:
         evidence = estimate_evidence(
-            target, posterior, target_error=options.target_error, threads=pool, rng=for_evidence
+            problem.target(), posterior, target_error=options.target_error, threads=pool, rng=rng
         )
     return Fit(
         problem,

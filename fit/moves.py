@@ -27,6 +27,8 @@ from fit.hierarchy import (
 )
 from fit.likelihood import Likelihood, evaluate
 
+STRETCH_SD = 2.5
+
 
 @inner
 def accepts(log_ratio: float, rng: Generator) -> bool:
@@ -39,14 +41,15 @@ def settle(
     state: tuple[Floats, Floats, Floats],
     i: int,
     point: Floats,
+    log_jacobian: float,
     scratch: Singles,
     rng: Generator,
 ) -> bool:
-    """Accept or reject a symmetric proposal for participant i, given a `State`'s first fields."""
+    """Accept or reject a proposal for participant i, given a `State`'s first three fields."""
     group, theta, log_likelihood = state
     proposed = evaluate(likelihood, i, point, scratch)
     prior_change = log_population_kernel(point, group) - log_population_kernel(theta[:, i], group)
-    if not accepts(proposed - log_likelihood[i] + prior_change, rng):
+    if not accepts(proposed - log_likelihood[i] + prior_change + log_jacobian, rng):
         return False
     copy(point, theta[:, i])
     log_likelihood[i] = proposed
@@ -60,6 +63,19 @@ def cross_over(
     """Differential evolution's proposal: step along the difference of two other points."""
     for j in range(len(point)):
         point[j] += scale * (first[j] - second[j]) + jitter * (2 * rng.random() - 1)
+
+
+@inner
+def stretch(point: Floats, rng: Generator) -> float:
+    """Propose A and B at quite another scale, and return the log Jacobian.
+
+    A participant who mostly guesses has a second mode with both near 0, where the window holds
+    only the race's far tail. It is too narrow for any other move to find.
+    """
+    log_factor = STRETCH_SD * rng.standard_normal()
+    point[0] *= math.exp(log_factor)
+    point[1] *= math.exp(log_factor)
+    return 2 * log_factor
 
 
 @inner

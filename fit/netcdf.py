@@ -1,4 +1,4 @@
-"""A fit as a netCDF file that ArviZ opens. It holds its own data, so a report needs nothing else."""
+"""A fit as a netCDF file that ArviZ opens. It holds its own data, for the report."""
 
 import json
 from pathlib import Path

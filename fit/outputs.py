@@ -1,6 +1,5 @@
 """A comparison's folder: its tables, and the record from which it can be read again."""
 
-import json
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +8,7 @@ from fit.comparison import Comparison
 from fit.netcdf import read_fit
 from fit.store import FitStore
 from lookalike.errors import InputError
-from lookalike.files import read_text, write_text
+from lookalike.records import read_json, write_json
 from lookalike.tables import write_table
 
 FORMAT_VERSION = 1
@@ -40,7 +39,7 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
         "notes": comparison.notes,
         "tables": {name: t.to_dict("list") for name, t in tables.items() if t is not None},
     }
-    write_text(folder / RECORD, json.dumps(record, indent=1))
+    write_json(folder / RECORD, record)
 
 
 def read_comparison(folder: str | Path) -> Comparison:
@@ -48,12 +47,7 @@ def read_comparison(folder: str | Path) -> Comparison:
     path, store = Path(folder) / RECORD, FitStore(Path(folder))
     if not path.is_file():
         raise InputError(f"{folder} holds no finished comparison: it has no {RECORD}.")
-    try:
-        record = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path} is damaged ({error}). Run the comparison again.") from error
-    if record.get("format_version") != FORMAT_VERSION:
-        raise InputError(f"{path} has a format that this version of lookalike cannot read.")
+    record = read_json(path, FORMAT_VERSION)
     return Comparison(
         fits=[read_fit(store.path(*key)) for key in record["fits"]],
         notes=record["notes"],

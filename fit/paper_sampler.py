@@ -72,7 +72,7 @@ def _iterate(
         for i in range(people):
             copy(old_thetas[donor, :, i], point)
             _perturb(point, thetas[:, :, i], chain, donor, rng)
-            settle(likelihood, state, i, point, scratch, rng)
+            settle(likelihood, state, i, point, 0.0, scratch, rng)
 
 
 @inner

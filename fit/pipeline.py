@@ -1,7 +1,7 @@
 """Compare models: the function behind `python -m fit.compare`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -145,9 +145,10 @@ def _fit_all(
         terminal(stderr=True).print(f"Reusing {len(done)} finished fits of {len(tasks)}.")
     if waiting:
         compile_once(announce=progress)
-    with progress_bars(show=progress) as bars:
+    results = workers.run(fit_problem, [tasks[i][1] for i in waiting])
+    with progress_bars(show=progress) as bars, closing(results):
         bar = bars.add_task("Fitting", total=len(tasks), completed=len(done))
-        for turn, fit in workers.run(fit_problem, [tasks[i][1] for i in waiting]):
+        for turn, fit in results:
             fit = done[waiting[turn]] = replace(fit, provenance=fit.provenance | {"inputs": inputs})
             if stores:
                 stores[tasks[waiting[turn]][0]].save(fit)

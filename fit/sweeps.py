@@ -9,11 +9,11 @@ from fit.chain import Chain, copy, locate, store
 from fit.compiled import Floats, Singles, entry, inner
 from fit.hierarchy import GroupPrior
 from fit.likelihood import Likelihood
-from fit.moves import autoregress, carry, cross_over, settle, two_of, update_group
+from fit.moves import autoregress, carry, cross_over, settle, stretch, two_of, update_group
 
 JITTER = 1e-6
-# This share of crossovers takes a whole difference, which can jump between two modes.
-WHOLE_STEPS = 0.15
+# Shares of the crossovers that try to jump between modes: by a whole difference, or a `stretch`.
+WHOLE_STEPS, STRETCHES = 0.15, 0.15
 
 
 class Tuning(NamedTuple):
@@ -85,13 +85,17 @@ def _cross_participants(
     for i in range(len(tuning.archive)):
         archive = tuning.archive[i]
         for _ in range(int(tuning.crossover_rates[i] + rng.random())):
-            first, second = two_of(len(archive), rng)
-            whole = rng.random() < WHOLE_STEPS
-            scale = 1.0 if whole else tuning.crossover_scales[i]
             copy(chain.state.theta[:, i], chain.point)
-            cross_over(chain.point, archive[first], archive[second], scale, JITTER, rng)
-            accepted = settle(likelihood, chain.state[:3], i, chain.point, chain.scratch, rng)
-            if not whole:
+            kind, log_jacobian = rng.random(), 0.0
+            if kind < STRETCHES:
+                log_jacobian = stretch(chain.point, rng)
+            else:
+                first, second = two_of(len(archive), rng)
+                scale = 1.0 if kind < STRETCHES + WHOLE_STEPS else tuning.crossover_scales[i]
+                cross_over(chain.point, archive[first], archive[second], scale, JITTER, rng)
+            state = chain.state[:3]
+            accepted = settle(likelihood, state, i, chain.point, log_jacobian, chain.scratch, rng)
+            if kind >= STRETCHES + WHOLE_STEPS:
                 counts[0, i] += accepted
                 counts[1, i] += 1
 

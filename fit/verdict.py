@@ -66,9 +66,7 @@ def _sensitivity(comparison: Comparison, best: str) -> list[str]:
         f"THE WINNER CHANGES to {model} under priors {width:g} times as wide."
         for width, model in winners[winners != best].items()
     ]
-    doubts = (
-        [] if table["converged"].all() else ["NOT CONVERGED: fits in that check of the priors."]
-    )
+    doubts = [] if table["converged"].all() else ["NOT CONVERGED: fits under the other priors."]
     return (changes or [f"{best} also leads under priors half and twice as wide."]) + doubts
 
 

@@ -30,7 +30,7 @@ def progress_bars(*, show: bool = True) -> Progress:
 
 
 def print_table(frame: "pd.DataFrame", title: str) -> None:
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
     for position, name in enumerate(frame):
         on_left = position == 0 or name == "model"
         # Folded, since a number cut short would read as another number.

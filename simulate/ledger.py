@@ -1,0 +1,92 @@
+"""Run a study's replicates, saving each as it ends, so that a rerun does only what is missing."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fit.executor import Workers
+from fit.fitting import compile_once
+from lookalike.errors import InputError
+from lookalike.files import safe_name, write_text
+from lookalike.folders import set_aside
+from lookalike.progress import progress_bars
+from lookalike.provenance import versions
+from lookalike.records import read_json, write_json
+from simulate.replicates import Outcome, Replicate
+
+FORMAT_VERSION = 1
+RECORD, REPLICATES = "recovery.json", "replicates"
+OUTPUTS = (RECORD, REPLICATES, "recovery.csv", "replicates.csv", "report.html", "figures")
+
+
+class Ledger:
+    def __init__(self, folder: Path, replicates: Sequence[Replicate]) -> None:
+        self.folder, self.replicates = folder, replicates
+
+    def open(
+        self, settings: dict[str, Any], designs: Mapping[str, str], *, replace_old: bool
+    ) -> None:
+        """Record the study, unless the folder has another. `designs` has a hash per trial count."""
+        path = self.folder / RECORD
+        stored = read_json(path, FORMAT_VERSION) if path.exists() else {"designs": {}}
+        before = stored.get("settings", settings)
+        changed = [
+            name
+            for name, value in json.loads(json.dumps(settings)).items()
+            if path.exists() and before.get(name) != value
+        ]
+        if any(stored["designs"].get(size, digest) != digest for size, digest in designs.items()):
+            changed.append("design or distances")
+        if changed and not replace_old:
+            raise InputError(
+                f"{self.folder} holds a study that differs in: {', '.join(changed)}. Choose another "
+                "--out folder, or add --replace to move the old results into a subfolder."
+            )
+        if changed:
+            set_aside(self.folder, [self.folder / name for name in OUTPUTS])
+        record = {"format_version": FORMAT_VERSION, "settings": settings}
+        record["designs"] = ({} if changed else stored["designs"]) | designs
+        write_json(path, record | {"versions": versions("numpy", "numba")})
+
+    def run(
+        self, work: Callable[[Replicate, int], Outcome], workers: Workers, *, progress: bool
+    ) -> None:
+        """Replicates that failed before are tried again."""
+        missing = [
+            r for r in self.replicates if not self._path(r).exists() or "error" in self._read(r)
+        ]
+        if missing:
+            compile_once(announce=progress)
+        results = workers.run(partial(_attempt, work), missing)
+        with progress_bars(show=progress) as bars, closing(results):
+            total = len(self.replicates)
+            bar = bars.add_task("Replicates", total=total, completed=total - len(missing))
+            for position, outcome in results:
+                record = {"format_version": FORMAT_VERSION} | missing[position].key | outcome
+                write_text(self._path(missing[position]), json.dumps(record))
+                bars.advance(bar)
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """One at a time, so that memory does not grow with the study."""
+        return map(self._read, self.replicates)
+
+    def _read(self, replicate: Replicate) -> Outcome:
+        return read_json(self._path(replicate), FORMAT_VERSION)
+
+    def _path(self, replicate: Replicate) -> Path:
+        key = replicate.key | {"generating": safe_name(replicate.model)}
+        name = "{generating}.{participants}x{trials}.{replicate:05}.json".format_map(key)
+        return self.folder / REPLICATES / name
+
+
+def _attempt(
+    work: Callable[[Replicate, int], Outcome], replicate: Replicate, threads: int
+) -> Outcome:
+    """A failure is a result: it is counted and shown, and does not end the study."""
+    try:
+        return work(replicate, threads)
+    except Exception as error:
+        return {"converged": False, "error": f"{type(error).__name__}: {error}"}

@@ -1,0 +1,53 @@
+"""`python -m simulate.observers`: see `simulate.synthetic.simulate_observers`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from fit import command_options as shared
+from lookalike.command import named_values, run
+from simulate import command_options as own
+
+
+def command(
+    participants: Annotated[int, Option(help="How many observers.", show_default=False)],
+    out: shared.Out,
+    model: own.Model = None,
+    population: own.PopulationFile = None,
+    distances: shared.DistanceFiles = None,
+    stimuli: own.Stimuli = None,
+    study: own.StudyFile = None,
+    trials: Annotated[int | None, Option(help="Trials per category.  [default: 180]")] = None,
+    category: shared.Categories = None,
+    lapse: shared.Lapse = None,
+    seed: shared.Seed = 0,
+    replace: Annotated[bool, Option("--replace", help="Overwrite the two files.")] = False,
+) -> None:
+    """Simulate participants, and write their trials.csv and truth.csv."""
+    from simulate.synthetic import simulate_observers
+
+    observers = simulate_observers(
+        participants,
+        model=model,
+        population=population,
+        distances=named_values(distances, "--distances"),
+        stimuli=stimuli,
+        study=study,
+        trials=trials,
+        categories=category,
+        seed=seed,
+        **shared.given(lapse=lapse),
+    )
+    observers.write(out, overwrite=replace)
+    table = observers.trials
+    answered = table[table["response"] != ""]
+    correct = (answered["response"] == "same") == (answered["same_identity"] == 1)
+    print(
+        f"{len(table)} trials of {participants} {observers.truth['model'].iloc[0]} observers: "
+        f"accuracy {correct.mean():.0%}, median RT {answered['rt'].median():.2f} s, "
+        f"{1 - len(answered) / len(table):.1%} time-outs. Written to {out}."
+    )
+
+
+if __name__ == "__main__":
+    run(command)

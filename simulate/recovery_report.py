@@ -1,0 +1,136 @@
+"""A recovery study's result, in words, tables and a page."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fit.verdict import DECISIVE
+from lookalike.tables import write_table
+from simulate.scores import FALSE_ALARM, RECOVERED, SIZE
+
+# Fewer replicates say little about a group parameter's correlation, or about calibration.
+FEW_REPLICATES = 20
+
+
+@dataclass(frozen=True)
+class Recovery:
+    settings: dict[str, Any]
+    table: pd.DataFrame  # recovery.csv
+    replicates: pd.DataFrame  # replicates.csv: each one's status
+    details: pd.DataFrame  # the values behind the figures
+
+    @property
+    def converged(self) -> bool:
+        return bool((self.replicates["status"] == "converged").all())
+
+    def at_largest(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows for the most participants and the most trials."""
+        return table[(table[SIZE] == self.replicates[SIZE].max()).all(axis=1)]
+
+    def confusion(self) -> pd.DataFrame:
+        """Wins at the largest size, with a row per generating model."""
+        wins = self.at_largest(self.table).pivot(index="generating", columns="model", values="wins")
+        models = self.settings["models"]
+        return wins.reindex(index=models, columns=models).fillna(0).astype(int)
+
+    def answer(self) -> list[str]:
+        counts, table = self.replicates["status"].value_counts(), self.at_largest(self.table)
+        status = f"All {len(self.replicates)} replicates converged."
+        if not self.converged:
+            status = (
+                f"Of {len(self.replicates)} replicates, {counts.get('unconverged', 0)} did NOT "
+                f"CONVERGE and are scored all the same, and {counts.get('failed', 0)} FAILED."
+            )
+        errors = [f"Failure: {e}" for e in self.replicates["error"].unique()[:4] if e]
+        if self.at_largest(self.details).empty:
+            return [status, *errors]
+        size = "With {} participants and {} trials a category".format(*table[SIZE].iloc[0])
+        describe = {"parameters": _parameters, "models": _models, "calibration": _calibration}
+        few = table["replicates"].min() < FEW_REPLICATES
+        caution = [f"With under {FEW_REPLICATES} replicates, all this is rough."] * int(few)
+        return [*describe[self.settings["kind"]](table, size), *caution, status, *errors]
+
+
+def _parameters(table: pd.DataFrame, size: str) -> list[str]:
+    sentences = []
+    for level, whose in (("participant", "individuals'"), ("group", "group")):
+        rows = table[table["level"] == level].dropna(subset="correlation")
+        poor = rows[rows["correlation"] < RECOVERED]
+        names = ", ".join(f"{row.parameter} ({row.correlation:.2f})" for row in poor.itertuples())
+        if rows.empty:
+            sentences.append(f"The {whose} true values did not vary, so there is no correlation.")
+        elif names:
+            sentences.append(
+                f"{size}, this design cannot recover these {whose} parameters, whose estimates correlate under {RECOVERED} with the truth: {names}."
+            )
+        else:
+            sentences.append(
+                f"{size}, every one of the {whose} parameters is recovered, with a correlation of at least {RECOVERED}."
+            )
+    coverage = table.groupby("level")["coverage95"].mean()
+    return [
+        *sentences,
+        f"The 95% intervals covered {coverage['participant']:.1%} of individuals' true values, and {coverage['group']:.1%} of the group's.",
+    ]
+
+
+def _models(table: pd.DataFrame, size: str) -> list[str]:
+    right = table["generating"] == table["model"]
+    sentences = [
+        f"{size}, the generating model won {table.loc[right, 'wins'].sum():.0f} of "
+        f"{table['wins'].sum():.0f} replicates. It won decisively, by a log10 Bayes factor of "
+        f"{DECISIVE:g} or more, in {table.loc[right, 'decisive_share'].mean():.0%}."
+    ]
+    for row in table[~right & (table["share"] >= 0.1)].itertuples():
+        sentences.append(f"{row.generating} was taken for {row.model} in {row.share:.0%}.")
+    return sentences
+
+
+def _calibration(table: pd.DataFrame, size: str) -> list[str]:
+    test = f"a test that a correct sampler fails at most {FALSE_ALARM:.0%} of the time"
+    if failed := list(table.loc[~table["passed"].astype(bool), "parameter"]):
+        return [f"Calibration FAILED for {', '.join(failed)}, in {test}."]
+    return [f"Calibration passed: the ranks of all {len(table)} quantities are uniform, in {test}."]
+
+
+def write_recovery(recovery: Recovery, folder: Path) -> None:
+    from analysis import recovery_figures as draw
+    from analysis.pages import write_page
+
+    write_table(recovery.table, folder / "recovery.csv", float_format="%.6g")
+    write_table(recovery.replicates, folder / "replicates.csv", float_format="%.8g")
+    kind, table, details = (
+        recovery.settings["kind"],
+        recovery.table,
+        recovery.at_largest(recovery.details),
+    )
+    planning = len(table[SIZE].drop_duplicates()) > 1
+    mark = "" if recovery.converged else "SOME REPLICATES DID NOT CONVERGE"
+    figures = {}
+    if kind == "parameters" and len(details):
+        figures = {
+            str(level): draw.recovered_figure(rows, mark)
+            for level, rows in details.groupby("level")
+        }
+        if planning:
+            figures["planning"] = draw.planning_figure(table, "parameter", "rmse", "RMSE", mark)
+    elif kind == "models" and len(details):
+        right = details["generating"] == details["model"]
+        figures["confusion"] = draw.confusion_figure(recovery.confusion(), details[right], mark)
+        if planning:
+            rows, label = table[table["generating"] == table["model"]], "Decisive and correct"
+            figures["planning"] = draw.planning_figure(
+                rows, "generating", "decisive_share", label, mark
+            )
+    elif len(details):
+        figures["ranks"] = draw.rank_figure(details, table, mark)
+    write_page(
+        folder / "report.html",
+        "simulate",
+        "recovery.html",
+        figures,
+        recovery=recovery,
+        drawn=set(figures),
+    )

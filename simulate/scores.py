@@ -1,0 +1,149 @@
+"""From replicates' outcomes to `recovery.csv`. Unconverged replicates are scored like the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from fit.compiled import Floats
+from fit.verdict import DECISIVE
+from simulate.replicates import Outcome
+
+SIZE = ["participants", "trials"]
+# Below this correlation, estimates explain under half of the true values' variance.
+RECOVERED = 0.7
+# The chance that a correct sampler fails the calibration test, over all quantities together.
+FALSE_ALARM = 0.05
+PLOTTED_POINTS = 1500
+
+
+def replicate_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
+    rows = [
+        {name: outcome[name] for name in (*SIZE, "generating", "replicate")}
+        | {
+            "status": "failed"
+            if "error" in outcome
+            else "converged"
+            if outcome["converged"]
+            else "unconverged"
+        }
+        | {
+            f"log_evidence_{model}": value
+            for model, value in outcome.get("log_evidence", {}).items()
+        }
+        | {"error": outcome.get("error", "")}
+        for outcome in outcomes
+    ]
+    return pd.DataFrame(rows)
+
+
+def with_counts(table: pd.DataFrame, replicates: pd.DataFrame) -> pd.DataFrame:
+    """Add how many replicates stand behind each row, and how many of those went wrong."""
+    keys = [name for name in (*SIZE, "generating") if name in table]
+    status = replicates["status"]
+    counts = replicates[keys].assign(
+        replicates=1, unconverged=status == "unconverged", failed=status == "failed"
+    )
+    return table.merge(counts.groupby(keys, as_index=False, sort=False).sum(), on=keys, how="right")
+
+
+def score_parameters(outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores, and a sample of true and recovered values to plot."""
+    sums: dict[tuple, Floats] = defaultdict(lambda: np.zeros(9))
+    points: dict[tuple, list] = defaultdict(list)
+    for outcome in outcomes:
+        for level, parameters in outcome.get("estimates", {}).items():
+            for name, fits in parameters.items():
+                key = (name, level, *(outcome[size] for size in SIZE))
+                for true, mean, low, high in (map(np.array, fit) for fit in fits):
+                    sums[key] += _sums(true, mean, (low <= true) & (true <= high), level)
+                    room = PLOTTED_POINTS - len(points[key])
+                    points[key] += [
+                        (*key, *pair) for pair in zip(true[:room], mean[:room], strict=True)
+                    ]
+    labels = ["parameter", "level", *SIZE]
+    table = pd.DataFrame(
+        [(*key, *_scores(total)) for key, total in sums.items()],
+        columns=[*labels, "correlation", "bias", "rmse", "coverage95"],
+    )
+    sample = pd.DataFrame(
+        [row for rows in points.values() for row in rows], columns=[*labels, "true", "recovered"]
+    )
+    return table[[*labels[:2], *table.columns[4:], *SIZE]], sample
+
+
+def _sums(true: Floats, mean: Floats, covered: Floats, level: str) -> Floats:
+    # Participants are correlated within a fit: differences between fits would flatter them.
+    x, y = (true - true.mean(), mean - mean.mean()) if level == "participant" else (true, mean)
+    terms = [np.ones(len(x)), x, y, x * x, y * y, x * y, mean - true, (mean - true) ** 2, covered]
+    return np.sum(terms, axis=1)
+
+
+def _scores(sums: Floats) -> tuple[float, float, float, float]:
+    _, x, y, xx, yy, xy, bias, squared_error, coverage = sums / sums[0]
+    spreads = (xx - x * x) * (yy - y * y)
+    varies = min(xx - x * x, yy - y * y) > 1e-12
+    return (
+        (xy - x * y) / np.sqrt(spreads) if varies else np.nan,
+        bias,
+        np.sqrt(squared_error),
+        coverage,
+    )
+
+
+def score_models(outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The confusion matrix as rows, and each replicate's log10 Bayes factors for the truth."""
+    rows = []
+    for outcome in outcomes:
+        if evidences := outcome.get("log_evidence"):
+            log10 = pd.Series(evidences) / np.log(10)
+            for model in log10.index:
+                margin = log10[model] - log10.drop(model).max()
+                # Against itself a model has no Bayes factor, so that row has its closest rival's.
+                factor = (
+                    margin
+                    if model == outcome["generating"]
+                    else log10[outcome["generating"]] - log10[model]
+                )
+                rows.append(
+                    (
+                        outcome["generating"],
+                        model,
+                        *(outcome[size] for size in SIZE),
+                        margin > 0,
+                        margin >= DECISIVE,
+                        factor,
+                    )
+                )
+    labels = ["generating", "model", *SIZE]
+    each = pd.DataFrame(rows, columns=[*labels, "won", "decisive", "log10_bf"])
+    table = each.groupby(labels, as_index=False, sort=False).agg(
+        wins=("won", "sum"),
+        share=("won", "mean"),
+        decisive_share=("decisive", "mean"),
+        log10_bf_q5=("log10_bf", lambda values: values.quantile(0.05)),
+        log10_bf_median=("log10_bf", "median"),
+        log10_bf_q95=("log10_bf", lambda values: values.quantile(0.95)),
+    )
+    return table, each
+
+
+def score_calibration(outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A Kolmogorov-Smirnov test of uniform ranks for each quantity, and the ranks."""
+    from scipy import stats
+
+    rows = [
+        (name, *(outcome[size] for size in SIZE), rank)
+        for outcome in outcomes
+        for name, rank in outcome.get("ranks", {}).items()
+    ]
+    ranks = pd.DataFrame(rows, columns=["parameter", *SIZE, "rank"])
+    groups, scores = ranks.groupby(["parameter", *SIZE], sort=False)["rank"], []
+    for key, values in groups:
+        test, level = stats.kstest(values, "uniform"), FALSE_ALARM / groups.ngroups
+        limit = stats.kstwo.isf(level, len(values))
+        scores.append((*key, test.statistic, limit, test.pvalue, test.pvalue >= level))
+    return pd.DataFrame(
+        scores, columns=["parameter", *SIZE, "distance", "limit", "p", "passed"]
+    ), ranks

@@ -1,0 +1,151 @@
+"""Recovery studies: the function behind `python -m simulate.recovery`."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from experiment.study import Study
+from fit.example_study import PAPER_FRONT_ENDS
+from fit.executor import Workers
+from fit.inputs import MAX_PARTICIPANTS, DistanceSource, choose_models
+from fit.options import FitOptions
+from fit.priors import refuse_unknown
+from lookalike.errors import InputError
+from lookalike.folders import claimed
+from simulate import replicates as work
+from simulate import scores
+from simulate.ledger import OUTPUTS, Ledger
+from simulate.population import Population, PopulationSource
+from simulate.recovery_report import Recovery, write_recovery
+from simulate.scenario import Scenario
+from simulate.synthetic import DEFAULT_MODEL
+
+KINDS = {
+    "parameters": (work.parameters_replicate, scores.score_parameters),
+    "models": (work.models_replicate, scores.score_models),
+    "calibration": (work.calibration_replicate, scores.score_calibration),
+}
+MAX_REPLICATES = 100_000
+
+
+def run_recovery(
+    kind: Literal["parameters", "models", "calibration"],
+    participants: int | Sequence[int],
+    replicates: int,
+    *,
+    trials: int | Sequence[int] | None = None,
+    models: Sequence[str] | None = None,
+    population: PopulationSource = None,
+    spread: float = 0.2,
+    distances: Mapping[str, DistanceSource] | None = None,
+    stimuli: str | Path | None = None,
+    study: Study | str | Path | None = None,
+    categories: Sequence[str] | None = None,
+    out: str | Path | None = None,
+    replace_old: bool = False,
+    workers: Workers | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Recovery:
+    """Simulate, fit and score, `replicates` times for each size and each generating model.
+
+    Lists of `participants` and `trials` are crossed, for planning. A "models" study lets each of
+    `models` generate data and fits them all; the other kinds take one model. Each replicate's
+    group parameters are the population's, times a log-normal factor whose SD is `spread`, except
+    in "calibration", which draws them from the priors. Only the first category is used, unless
+    `categories` names some. `settings` are the fields of `FitOptions`, and the other arguments
+    are as in `simulate_observers` and `compare_models`.
+    """
+    if kind not in KINDS:
+        raise InputError(f"There is no study {kind!r}. Choose {', '.join(KINDS)}.")
+    options, people = FitOptions.checked(settings, "Options"), Population.load(population)
+    chosen = _models(kind, models, list(distances or ()))
+    sizes, lengths = _as_list(participants), _as_list(trials)
+    if not 1 <= replicates * len(sizes) * len(lengths) * len(chosen) <= MAX_REPLICATES:
+        raise InputError(f"A study has from 1 to {MAX_REPLICATES:,} replicates in all.")
+    if not 0 <= spread <= 1:
+        raise InputError(f"spread must be from 0 to 1, not {spread:g}.")
+    if max(sizes) > MAX_PARTICIPANTS:
+        raise InputError(f"The limit is {MAX_PARTICIPANTS:,} participants in one fit.")
+    if kind == "calibration" and (
+        population is not None or len(categories or ()) > 1 or len(sizes) * len(lengths) > 1
+    ):
+        raise InputError(
+            "Calibration takes one category and one size, and draws its populations from the priors."
+        )
+
+    scenarios = []
+    for length in lengths:
+        scenario = Scenario.build(
+            chosen,
+            options,
+            distances=distances,
+            stimuli=stimuli,
+            study=study,
+            trials=length,
+            categories=categories,
+        )
+        scenarios.append(scenario if categories else scenario.first_category())
+        _check(scenarios[-1], chosen, sizes, people if kind != "calibration" else None)
+    tasks = [
+        work.Replicate(scenario, people, spread, model, tuple(chosen), size, number)
+        for number, scenario, size, model in product(
+            range(1, replicates + 1), scenarios, sizes, chosen
+        )
+    ]
+    record = options.model_dump() | {"kind": kind, "models": chosen, "spread": spread}
+    record |= {
+        "population": people.model_dump(),
+        "categories": sorted(set(scenarios[0].design["category"])),
+    }
+    designs = {
+        str(scenario.trials_per_category): scenario.fingerprint(chosen) for scenario in scenarios
+    }
+
+    replicate, score = KINDS[kind]
+    with (
+        nullcontext(str(out)) if out else TemporaryDirectory() as folder,
+        claimed(Path(folder), "recovery", OUTPUTS),
+    ):
+        ledger = Ledger(Path(folder), tasks)
+        ledger.open(record, designs, replace_old=replace_old)
+        ledger.run(replicate, workers or Workers(), progress=progress)
+        statuses, (table, details) = (
+            scores.replicate_table(ledger.outcomes()),
+            score(ledger.outcomes()),
+        )
+        recovery = Recovery(record, scores.with_counts(table, statuses), statuses, details)
+        if out:
+            write_recovery(recovery, Path(out))
+    return recovery
+
+
+def _as_list(value: Any) -> list[Any]:
+    return sorted(set(value)) if isinstance(value, Sequence) else [value]
+
+
+def _models(kind: str, models: Sequence[str] | None, names: list[str]) -> list[str]:
+    if kind == "models":
+        chosen = list(dict.fromkeys(models or choose_models(None, names or PAPER_FRONT_ENDS)))
+        if len(chosen) < 2:
+            raise InputError("Model recovery needs two models or more.")
+        return chosen
+    if len(models or ()) > 1:
+        raise InputError(f"A {kind} study takes one model.")
+    return list(models or names or [DEFAULT_MODEL])[:1]
+
+
+def _check(
+    scenario: Scenario, models: list[str], sizes: list[int], people: Population | None
+) -> None:
+    """Refuse now what would otherwise fail in every replicate."""
+    for size in sizes:
+        scenario.check_size(size)
+    blocks = [block for model in models for block in scenario.blocks(model)]
+    parameters = [name for block in blocks for name in block.problem.parameters]
+    refuse_unknown(scenario.options.priors, parameters, "Priors")
+    for block in blocks if people else ():
+        block.group_of(people)

@@ -1,0 +1,106 @@
+"""Synthetic observers: the function behind `python -m simulate.observers`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from experiment.study import Study
+from fit.compiled import Floats
+from fit.fitting import random_stream
+from fit.inputs import DistanceSource
+from fit.options import FitOptions
+from fit.priors import group_names
+from lookalike.errors import InputError
+from lookalike.tables import write_table
+from simulate.population import Population, PopulationSource, draw_participants, pinned
+from simulate.scenario import Block, Scenario, participant_names, trial_table
+
+DEFAULT_MODEL = "resnet50"
+
+
+@dataclass(frozen=True)
+class Observers:
+    trials: pd.DataFrame
+    truth: pd.DataFrame  # a group parameter's row has no participant
+
+    def write(self, folder: Path, *, overwrite: bool = False) -> None:
+        files = {folder / "trials.csv": self.trials, folder / "truth.csv": self.truth}
+        for path in files:
+            if path.exists() and not overwrite:
+                raise InputError(f"{path} exists. Choose another --out folder, or add --replace.")
+        for path, table in files.items():
+            write_table(table, path)
+
+
+def simulate_observers(
+    participants: int,
+    *,
+    model: str | None = None,
+    population: PopulationSource = None,
+    distances: Mapping[str, DistanceSource] | None = None,
+    stimuli: str | Path | None = None,
+    study: Study | str | Path | None = None,
+    trials: int | None = None,
+    categories: Sequence[str] | None = None,
+    lapse: float = 0.02,
+    seed: int = 0,
+) -> Observers:
+    """Run LBA observers through the lab task's design, with lapses and time-outs.
+
+    `stimuli` is a folder or manifest, for which `distances` are then needed; the default is the
+    package's example. `study` is the lab task's study file, and `trials` the count per category.
+    `model` defaults to the first of `distances`, or to ResNet50.
+    """
+    options = FitOptions.checked({"seed": seed, "lapse": lapse}, "Options")
+    model, people = model or next(iter(distances or [DEFAULT_MODEL])), Population.load(population)
+    scenario = Scenario.build(
+        [model],
+        options,
+        distances=distances,
+        stimuli=stimuli,
+        study=study,
+        trials=trials,
+        categories=categories,
+    )
+    scenario.check_size(participants)
+    blocks, rng = scenario.blocks(model), random_stream(seed, "observers")
+    groups = [pinned(block.group_of(people), block.problem.prior) for block in blocks]
+    thetas = draw_people(blocks, groups, participants, people.correlation, rng=rng)
+    responses = [block.respond(theta, rng=rng) for block, theta in zip(blocks, thetas, strict=True)]
+    truth = pd.concat(map(_truth, blocks, groups, thetas), ignore_index=True)
+    return Observers(trial_table(blocks, responses, digits=4), truth)
+
+
+def draw_people(
+    blocks: Sequence[Block],
+    groups: Sequence[Floats],
+    count: int,
+    correlation: float,
+    *,
+    rng: np.random.Generator,
+) -> list[Floats]:
+    """Each block's parameters. Whoever is cautious in one category tends to be so in all."""
+    names = dict.fromkeys(name for block in blocks for name in block.problem.parameters)
+    traits = {name: rng.standard_normal(count) for name in names}
+    thetas = []
+    for block, group in zip(blocks, groups, strict=True):
+        z = np.sqrt(correlation) * np.array([traits[name] for name in block.problem.parameters])
+        z += np.sqrt(1 - correlation) * rng.standard_normal(z.shape)
+        thetas.append(draw_participants(group, z))
+    return thetas
+
+
+def _truth(block: Block, group: Floats, theta: Floats) -> pd.DataFrame:
+    parameters, people = block.problem.parameters, participant_names(theta.shape[1])
+    return pd.DataFrame(
+        {
+            "model": block.problem.model,
+            "category": block.problem.category,
+            "participant": [""] * group.size + list(np.repeat(people, len(parameters))),
+            "parameter": group_names(parameters) + list(parameters) * len(people),
+            "value": np.concatenate([group.ravel(), theta.T.ravel()]),
+        }
+    )
