@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 from numpy.typing import NDArray
-from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 
 from lookalike.errors import InputError
@@ -16,6 +15,7 @@ from stimuli.distance_tables import DistanceMatrix
 from stimuli.image_lists import Images, list_images, manifest_of
 from stimuli.images import WHITE, fitted, load_image
 from stimuli.names import match_names
+from stimuli.scaling import classical_scaling
 
 Floats = NDArray[np.float64]
 
@@ -27,13 +27,11 @@ MARKER = 1 / 13
 
 def scaling_map(distances: Floats) -> tuple[Floats, float]:
     """Metric MDS in two dimensions, by SMACOF from the classical solution, and its stress-1."""
-    count, squared = len(distances), distances**2
-    centred = squared - squared.mean(axis=0) - squared.mean(axis=1)[:, None] + squared.mean()
-    variances, axes = eigh(-centred / 2, subset_by_index=[count - 2, count - 1])
-    points, stress = (axes * np.sqrt(variances.clip(0)))[:, ::-1], np.inf
+    count, total = len(distances), np.square(distances).sum()
+    points, stress = classical_scaling(distances, 2), np.inf
     for _ in range(300):
         mapped = cdist(points, points)
-        before, stress = stress, np.sqrt(np.square(mapped - distances).sum() / squared.sum())
+        before, stress = stress, np.sqrt(np.square(mapped - distances).sum() / total)
         if before - stress < 1e-6:
             break
         pull = np.divide(distances, mapped, out=np.zeros_like(mapped), where=mapped > 0)

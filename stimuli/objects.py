@@ -10,10 +10,9 @@ import pandas as pd
 from PIL import Image
 from pydantic import Field, field_validator
 
-from lookalike.settings import Settings
 from stimuli.camera import outline_of, portrait, posed
 from stimuli.families import FAMILIES, Family
-from stimuli.image_sets import Picture, write_image_set
+from stimuli.image_sets import Angles, Picture, SetSettings, write_image_set
 from stimuli.masks import scrambled_parts
 from stimuli.solids import Vector
 
@@ -22,16 +21,13 @@ AREA = 0.21
 CANDIDATES = 8
 
 
-class ObjectSet(Settings):
+class ObjectSet(SetSettings):
     """Which objects to draw, and how. Angles are in degrees."""
 
     families: tuple[str, ...] = Field(tuple(FAMILIES), min_length=1)
     exemplars: int = Field(50, ge=2, le=2000)
-    angles: tuple[float, ...] = Field((10, 35), min_length=1, max_length=72)
-    elevation: float = Field(15, ge=-90, le=90)
-    pixels: int = Field(256, ge=32, le=2048)
-    variation: float = Field(0.7, ge=0.1, le=1)
-    seed: int = Field(0, ge=0)
+    angles: Angles = (10, 30)
+    variation: float = Field(0.9, ge=0.1, le=1)
 
     @field_validator("families")
     @classmethod
@@ -39,13 +35,6 @@ class ObjectSet(Settings):
         if unknown := [name for name in families if name not in FAMILIES]:
             raise ValueError(f"there is no {unknown[0]!r}. Choose from {', '.join(FAMILIES)}")
         return tuple(dict.fromkeys(families))
-
-    @field_validator("angles")
-    @classmethod
-    def _distinct(cls, angles: tuple[float, ...]) -> tuple[float, ...]:
-        if len({angle % 360 for angle in angles}) < len(angles):
-            raise ValueError("two of them give the same view")
-        return angles
 
 
 def render_objects(out: str | Path, *, progress: bool = False, **options: Any) -> pd.DataFrame:

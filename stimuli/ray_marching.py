@@ -19,8 +19,10 @@ FAR = 1e9
 MIN_STEP = 0.004
 KEY_LIGHT = (-0.45, 0.6, sqrt(1 - 0.45**2 - 0.6**2))
 FILL_LIGHT = (0.8, -0.1, sqrt(1 - 0.8**2 - 0.1**2))
-# A pixel that differs this much from a neighbour is redrawn from SUBPIXELS x SUBPIXELS rays.
-EDGE_CONTRAST, SUBPIXELS = 0.09, 3
+# A pixel that differs this much from a neighbour gets four more rays. With the one through its
+# centre, each fifth of its width and of its height then has one.
+EDGE_CONTRAST = 0.09
+EDGE_RAYS = ((-0.4, 0.2), (-0.2, -0.4), (0.2, 0.4), (0.4, -0.2))
 
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
 
@@ -199,36 +201,31 @@ def silhouette(scene: Floats, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
 
 
 @kernel
-def _pixel(
-    scene: Floats, near: Indices, x: float, y: float, pitch: float, rays: int
-) -> tuple[float, float]:
-    light, hits = 0.0, 0
-    for i in range(rays):
-        for j in range(rays):
-            u, v = x + ((i + 0.5) / rays - 0.5) * pitch, y + ((j + 0.5) / rays - 0.5) * pitch
-            z = _depth(scene, near, u, v)
-            if z > -FAR:
-                light += _shade(scene, near, (u, v, z))
-                hits += 1
-    return light / max(hits, 1), hits / (rays * rays)
+def _sample(scene: Floats, near: Indices, x: float, y: float) -> tuple[float, float]:
+    """One ray's light, and 1 if it meets the surface."""
+    z = _depth(scene, near, x, y)
+    return (_shade(scene, near, (x, y, z)), 1.0) if z > -FAR else (0.0, 0.0)
 
 
 @kernel
 def picture(scene: Floats, xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
     """The grey level and the opacity of each pixel, from 0 to 1."""
-    near = np.empty(len(scene), dtype=np.int64)
-    rough = np.zeros((len(ys), len(xs)))
-    grey, opacity = np.zeros((len(ys), len(xs))), np.zeros((len(ys), len(xs)))
-    for rays in (1, SUBPIXELS):
-        for row in range(len(ys)):
-            for column in range(len(xs)):
-                contrast = 0.0
-                for i in range(max(row - 1, 0), min(row + 2, len(ys))):
-                    for j in range(max(column - 1, 0), min(column + 2, len(xs))):
-                        contrast = max(contrast, abs(rough[i, j] - rough[row, column]))
-                if rays == 1 or contrast > EDGE_CONTRAST:
-                    grey[row, column], opacity[row, column] = _pixel(
-                        scene, near, xs[column], ys[row], xs[1] - xs[0], rays
-                    )
-        rough = grey.copy()
+    near, pitch = np.empty(len(scene), dtype=np.int64), xs[1] - xs[0]
+    rough, opacity = np.empty((len(ys), len(xs))), np.empty((len(ys), len(xs)))
+    for row in range(len(ys)):
+        for column in range(len(xs)):
+            rough[row, column], opacity[row, column] = _sample(scene, near, xs[column], ys[row])
+    grey = rough.copy()
+    for row in range(len(ys)):
+        for column in range(len(xs)):
+            light, hits, contrast = rough[row, column], opacity[row, column], 0.0
+            for i in range(max(row - 1, 0), min(row + 2, len(ys))):
+                for j in range(max(column - 1, 0), min(column + 2, len(xs))):
+                    contrast = max(contrast, abs(rough[i, j] - light))
+            if contrast > EDGE_CONTRAST:
+                for u, v in EDGE_RAYS:
+                    more, hit = _sample(scene, near, xs[column] + u * pitch, ys[row] + v * pitch)
+                    light, hits = light + more, hits + hit
+                grey[row, column] = light / max(hits, 1)
+                opacity[row, column] = hits / (1 + len(EDGE_RAYS))
     return grey, opacity

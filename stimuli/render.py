@@ -6,22 +6,21 @@ from typing import Annotated
 from typer import Option
 
 from lookalike.command import comma_list, run
+from stimuli import command_options as shared
 
 
 def command(
-    out: Annotated[Path, Option(help="Folder for the images, masks and manifest.csv.")],
+    out: shared.ImageFolder,
     families: Annotated[
         str | None, Option(help="Some of plim1,plim2,korb1,korb2,vosk.  [default: all]")
     ] = None,
     exemplars: Annotated[int, Option(help="Objects in each family.")] = 50,
-    angles: Annotated[
-        str, Option(help="Each view's turn about the vertical, in degrees.")
-    ] = "10,35",
-    elevation: Annotated[float, Option(help="Degrees from which to look down.")] = 15,
-    pixels: Annotated[int, Option(help="The images' width and height.")] = 256,
+    angles: shared.Angles = "10,30",
+    elevation: shared.Elevation = 15,
+    pixels: shared.Pixels = 256,
     variation: Annotated[
         float, Option(help="From 0.1 to 1. Less makes a family's objects more alike.")
-    ] = 0.7,
+    ] = 0.9,
     seed: Annotated[int, Option(help="Another seed gives other objects.")] = 0,
     figure: Annotated[
         Path | None, Option(help="Also draw a contact sheet, as this .png and a .pdf.")
