@@ -24,7 +24,8 @@ SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", *WORKBOOKS)
 
 SAME_OR_DIFFERENT = {"same": "same", "different": "different", "diff": "different"}
 IDENTITIES = BOOLEANS | {word: side == "same" for word, side in SAME_OR_DIFFERENT.items()}
-RESPONSES = SAME_OR_DIFFERENT | dict.fromkeys([*MISSING, "timeout"], "")
+LEVELS = SAME_OR_DIFFERENT | dict.fromkeys(MISSING, "")
+RESPONSES = LEVELS | {"timeout": ""}
 FACTORS = ("viewpoint", "size")
 # Damage to a name that would merge two people, or split a category in two.
 SPOILT_NAMES = {
@@ -106,8 +107,7 @@ def check_trials(table: Table) -> pd.DataFrame:
     columns |= {name: _names(table, name) for name in ("study_image", "test_image")}
     columns["same_identity"] = table.choices("same_identity", IDENTITIES, "1 or 0").astype(int)
     for name in filter(table.has, FACTORS):
-        meanings = SAME_OR_DIFFERENT | dict.fromkeys(MISSING, "")
-        if (levels := table.choices(name, meanings, "same or different")).any():
+        if (levels := table.choices(name, LEVELS, "same or different")).any():
             columns[name] = levels
     response = table.choices("response", RESPONSES, "same, different, or empty for none")
     columns |= {"response": response, **read_times(table, response != "", participants)}
@@ -115,8 +115,8 @@ def check_trials(table: Table) -> pd.DataFrame:
         columns["trial"] = table.text("trial")
     columns["run_mode"] = "real"
     if table.has("run_mode"):
-        meanings = {mode: mode for mode in RUN_MODES} | {"": "real"}
-        columns["run_mode"] = table.choices("run_mode", meanings, " or ".join(RUN_MODES))
+        modes = {mode: mode for mode in RUN_MODES} | {"": "real"}
+        columns["run_mode"] = table.choices("run_mode", modes, " or ".join(RUN_MODES))
     consumed = {"", "practice", "deadline", *FACTORS, column_key(rt_column(table))}
     for position, name in enumerate(map(column_key, table.cells.columns)):
         if name not in consumed:

@@ -66,7 +66,9 @@ def safe_name(text: str) -> str:
 
     Capitals count as unsafe, because Windows and macOS would take `A` and `a` for one file.
     """
-    if re.fullmatch(r"[a-z0-9][a-z0-9_+-]{0,59}", text) and "--" not in text:
+    plain = re.fullmatch(r"[a-z0-9][a-z0-9_+-]{0,59}", text) and "--" not in text
+    # Windows keeps these names for devices.
+    if plain and not re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", text):
         return text
     readable = re.sub(r"[^\w+]+", "_", text).strip("_")[:40]
     return f"{readable or 'x'}--{hashlib.sha256(text.encode()).hexdigest()[:6]}"

@@ -4,9 +4,11 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -30,7 +32,8 @@ class NoTableError(InputError):
     """The file is empty, or has no row that could be a header."""
 
 
-def column_key(name: object) -> str:
+@lru_cache(maxsize=2**16, typed=True)
+def column_key(name: Hashable) -> str:
     """The spelling by which columns are matched: ` Study Image` is `study_image`."""
     text = unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "")
     return re.sub(r"[\s_-]+", "_", text.strip().casefold())
@@ -97,9 +100,10 @@ def _parse(path: Path, text: str, separator: str, width: int) -> pd.DataFrame:
 
 def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, separator: str, width: int) -> None:
     """Two stray quotation marks in a column make one cell of all the rows between them."""
-    for _, column in cells.items():
-        for cell in column.unique():
-            if "\n" in cell and cell.count(separator) == cell.count("\n") * (width - 1):
+    for position, (_, column) in enumerate(cells.items()):
+        for cell in [cell for cell in column.unique() if "\n" in cell]:
+            first, *_, last = (line.count(separator) for line in cell.split("\n"))
+            if (first, last) == (width - 1 - position, position):
                 raise _unclosed(path, (column == cell).idxmax())
 
 
@@ -169,9 +173,11 @@ def _read_workbook(path: Path, expect: Collection[str]) -> tuple[list[str], pd.D
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"{path} unpacks to more than {MAX_BYTES // 2**20} MB.")
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
-        )
+        # pandas leaves an option of calamine's, which means nothing to us, at a changing default.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            sheets = pd.read_excel(
+                path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
+            )
     except (zipfile.BadZipFile, CalamineError) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from error
     tops = {name: s.head(HEADER_WITHIN).to_numpy().tolist() for name, s in sheets.items()}

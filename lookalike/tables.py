@@ -102,7 +102,8 @@ class Table:
             numbers = parsed.astype(np.float64)
         self.refuse(np.isinf(numbers), lambda i: f"{name} is {raw[i]!r}, which is not finite.")
         if (large := np.abs(numbers) >= 100).any():
-            for mark in ",.":
+            written = "".join(raw)
+            for mark in [mark for mark in ",." if mark in written]:
                 self._refuse_thousands(name, raw, large, mark)
         return numbers
 

@@ -1,0 +1,173 @@
+import csv
+import gzip
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lookalike import table_files
+from lookalike.errors import InputError
+from lookalike.tables import Table, read_table, write_table
+
+CLEAN = "id,name,value\n007,Würfel,1.5\nNA,b,0.25\n3,c,\n"
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "spaces": CLEAN.replace(",", "  "),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"'),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "letter case": CLEAN.replace("id,name,value", " ID ,Name,VALUE"),
+    "title": "Study 2; names, values, and more, too\n\n" + CLEAN,
+    "excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "repeated header": CLEAN.replace("NA,", "\ufeffID,name,value\nNA,"),
+    "pandas' row names": ",id,name,value\n0,007,Würfel,1.5\n1,NA,b,0.25\n2,3,c,\n",
+    "r's row names": 'id name value\n"1" "007" "Würfel" 1.5\n"2" "NA" "b" 0.25\n"3" "3" "c" NA\n',
+    "decomposed accent": CLEAN.replace("ü", "u\u0308"),
+    "empty ends left out": "id,name,value,note\n007,Würfel,1.5\nNA,b,0.25,x\n3,c,",
+    "lines in the last cell": 'id,name,value,note\n007,Würfel,1.5,\nNA,b,0.25,\n3,c,,"a\nb, c"',
+    "a very long cell": f"id,name,value,note\n007,Würfel,1.5,{'x' * 200_000}\nNA,b,0.25,\n3,c,,\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "t.csv").write_bytes(text.encode())
+        return read_table(tmp_path / "t.csv", expect=["id", "name", "value"])
+
+    return read
+
+
+def assert_clean(table):
+    assert table.text("id").tolist() == ["007", "NA", "3"]
+    assert table.text("name").tolist() == ["Würfel", "b", "c"]
+    np.testing.assert_array_equal(table.numbers("value"), [1.5, 0.25, np.nan])
+    assert not table.notes
+
+
+def numbers(*cells):
+    return Table.from_frame(pd.DataFrame({"x": cells})).numbers("x").tolist()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_values(read, form):
+    assert_clean(read(FORMS[form]))
+
+
+def test_gzip(tmp_path):
+    (tmp_path / "t.CSV.GZ").write_bytes(gzip.compress(CLEAN.encode()))
+    assert_clean(read_table(tmp_path / "t.CSV.GZ"))
+
+
+def test_a_workbook_is_read_from_the_one_sheet_with_the_table(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    book.active.append(["About", "this study"])
+    sheet = book.create_sheet("data")
+    for row in [
+        [],
+        ["Title"],
+        ["id", "name", "value"],
+        ["007", "Würfel", 1.5],
+        ["NA", "b", "0,25"],
+    ]:
+        sheet.append(row)
+    sheet.append([3, "c"])
+    book.save(path)
+    table = read_table(path, expect=["id", "value"])
+    assert_clean(table)
+    assert table.cells.index.tolist() == [4, 5, 6]
+
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(InputError, match="'data', 'data Copy' each hold a table"):
+        read_table(path, expect=["id", "value"])
+    path.write_text(CLEAN, encoding="utf-8")
+    with pytest.raises(InputError, match="not a readable workbook"):
+        read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "holds no table"),
+        ("id,name,value\n1,a,1,5\n1,b,2,5\n", "row 2: more cells"),
+        ("id,name,value\n" + "1,a,1\n" * 70 + "1,a,1,5,6\n", "row 72: more cells"),
+        ('id,name,value\n1,a,1\n2,"b,2\n3,c,3\n', "row 3: a quotation mark"),
+        ('id,name,value\n1,a,1\n2,",2\n3,c,3\n4,",4\n', "row 3: a quotation mark"),
+        ('id,name,value\n1,a,1\n2,"b,2\n3,"c,3', "row 3: a quotation mark"),
+        ("id,name,value\n1,a\0,1\n", "not a text table"),
+        ("Title\n\nid,name,value\n\n1,a,soon\n", "row 5: value is 'soon'"),
+        ("id,name,value\n1,a,inf\n", "row 2: value is 'inf', which is not finite"),
+        ("id,name,worth\n1,a,1\n", "no column 'value'. Its columns are: id, name, worth"),
+        ("id,value,Value\n1,2,3\n", "'value' more than once"),
+    ],
+)
+def test_faults_are_named_with_their_row(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text).numbers("value")
+
+
+@pytest.mark.parametrize("whole", [0, 1, 60])
+def test_a_cut_last_row_is_left_out_with_a_note(read, whole):
+    table = read("id,name,value\n" + "1,a,1\n" * whole + "2,b")
+    assert len(table.cells) == whole
+    assert f"row {whole + 2} is cut short" in table.notes[0]
+
+
+def test_too_many_cells_are_refused(read, monkeypatch):
+    monkeypatch.setattr(table_files, "MAX_CELLS", 11)
+    with pytest.raises(InputError, match="limit of 11 cells"):
+        read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (
+            ["1,326.5", "1.326,5", "1 326", "1\u202f326,5", "1'326"],
+            [1326.5] * 2 + [1326, 1326.5, 1326],
+        ),
+        (["1,326", "0,589", "259"], [1.326, 0.589, 259]),
+        (["1.326", "1.31", "120"], [1.326, 1.31, 120]),
+        (["1,326", "1,116"], [1.326, 1.116]),
+        (["\u22122", "1,5E-3", "'0.5", "\uff11.5"], [-2, 0.0015, 0.5, 1.5]),
+    ],
+)
+def test_numbers(cells, expected):
+    assert numbers(*cells) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["1,326", "589"], "decimals or thousands"),
+        (["1.326", "589,5"], "decimals or thousands"),
+        (["1,326", "589", "3", "0.4", "12", "7"], "decimals or thousands"),
+        (["1 2"], "not a number"),
+        (["1,2.5"], "not a number"),
+    ],
+)
+def test_ambiguous_numbers_are_refused(cells, cause):
+    with pytest.raises(InputError, match=f"row 1: .*{cause}"):
+        numbers(*cells)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.text("=+-@'\",;|a1 é", min_size=1).map(str.strip), min_size=1, max_size=6))
+def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    write_table(pd.DataFrame({"=name": texts, "value": -1.5, "id": "x"}), path)
+    with path.open(encoding="utf-8", newline="") as file:
+        assert not any(row[0].startswith(tuple("=+-@")) for row in csv.reader(file))
+    table = read_table(path, expect=["value", "id"])
+    assert table.text("=name").tolist() == texts
+    assert set(table.numbers("value")) == {-1.5}
