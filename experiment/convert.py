@@ -1,0 +1,81 @@
+"""Turn the exports of PsychoPy Builder, Pavlovia, jsPsych, OpenSesame and E-Prime into trials."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lookalike.command import named_values, run
+from lookalike.errors import InputError
+
+
+def command(
+    exports: Annotated[list[Path], typer.Argument(help="Exported files, or folders of them.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The trial table to write.")],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OURS=THEIRS",
+            help="The export's column for participant, category, study_image, test_image, "
+            "same_identity (or correct_key), viewpoint, size, response, rt or any other. "
+            "A column that has our name needs none.",
+        ),
+    ] = None,
+    keys: Annotated[
+        str, typer.Option(metavar="same=K,different=K", help="The keys. Add none=K for no answer.")
+    ] = "same=same,different=different",
+    constant: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="OURS=VALUE", help="One value for every trial."),
+    ] = None,
+    from_name: Annotated[
+        str | None,
+        typer.Option(metavar="PATTERN", help='Columns in file names, as in "{participant}_*".'),
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="THEIRS=VALUE", help="Keep only such rows. * is any filled cell."),
+    ] = None,
+    recode: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OURS:OLD=NEW", help="Replace a value, as in viewpoint:0=same."),
+    ] = None,
+) -> None:
+    """Convert exports of PsychoPy Builder, Pavlovia, jsPsych, OpenSesame or E-Prime."""
+    from experiment.convert_exports import convert_exports, is_converted, parse_keys, save_converted
+    from lookalike.progress import terminal
+
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"--out must end in .csv, unlike {out}.")
+    if out.exists() and not is_converted(out):
+        raise InputError(f"{out} exists, and is no earlier conversion. Give --out a new name.")
+    recodings: dict[str, dict[str, str]] = {}
+    for target, new in named_values(recode, "--recode").items():
+        name, colon, old = target.partition(":")
+        if not colon:
+            raise InputError(f"--recode takes OURS:OLD=NEW, not {target}={new}.")
+        recodings.setdefault(name, {})[old] = new
+    trials = convert_exports(
+        exports,
+        columns=named_values(column, "--column"),
+        keys=parse_keys(keys),
+        constants=named_values(constant, "--set"),
+        from_name=from_name,
+        where=named_values(where, "--where"),
+        recode=recodings,
+    )
+    save_converted(trials, out)
+    for note in trials.attrs["notes"]:
+        terminal(stderr=True).print(note, soft_wrap=True)
+    answered = trials[trials["response"] != ""]
+    right = (answered["response"] == "same") == (answered["same_identity"] == 1)
+    print(f"Wrote {len(trials)} trials of {trials['participant'].nunique()} participants to {out}.")
+    if len(answered):
+        print(
+            f"Unanswered: {len(trials) - len(answered)}. Accuracy: {right.mean():.0%}. "
+            f"Median RT: {answered['rt'].median():.3f} s."
+        )
+
+
+if __name__ == "__main__":
+    run(command)
