@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+
+from analysis.quality import suspect_participants
+from experiment.trials import read_trials
+
+
+def test_each_kind_of_suspect_is_named_and_nobody_else():
+    number = np.arange(100)
+    truth = number % 2 == 1
+    good = truth ^ (number % 5 == 0)
+
+    def person(name, said_same=good, rt=0.6, answered=True, category="cups"):
+        response = np.where(answered, np.where(said_same, "same", "different"), "")
+        columns = {"same_identity": truth, "response": response, "rt": rt, "category": category}
+        return pd.DataFrame(columns).assign(participant=name, study_image=number, test_image="t")
+
+    people = [
+        person("good"),
+        person("too few to judge", ~good)[:10],
+        person("guesses", number % 4 < 2),
+        person("swapped"),
+        person("swapped", ~good, category="hats"),
+        person("one key", np.ones(100)),
+        person("fast", rt=np.where(number < 30, 0.05, 0.6)),
+        person("silent", answered=np.zeros(100)),
+    ]
+    assert suspect_participants(read_trials(people)).to_numpy().tolist() == [
+        ["guesses", "cups", "The answers may be guesses: accuracy was 50%."],
+        ["swapped", "hats", "The keys may have been swapped: accuracy was 20%."],
+        ["one key", "cups", "One key gave 100% of answers."],
+        ["fast", "cups", "30% of trials were fast guesses."],
+        ["silent", "cups", "100% of trials were time-outs."],
+    ]
+    nobody = suspect_participants(read_trials(people[0]))
+    assert (len(nobody), list(nobody)) == (0, ["participant", "category", "reason"])
