@@ -1,6 +1,5 @@
 """Save the behavioural results as tables, figures and one page."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,8 @@ from analysis.pages import write_page
 from analysis.reliability import MIN_PARTICIPANTS, MIN_TRIALS, SPLITS
 from experiment import quality
 from lookalike.errors import InputError
-from lookalike.files import write_text
 from lookalike.provenance import file_hash, versions
+from lookalike.records import write_json
 from lookalike.tables import write_table
 
 FORMAT_VERSION = 1
@@ -27,7 +26,8 @@ def check_folder(out: Path) -> None:
     """Refuse to write over files that an earlier run of this analysis did not make."""
     if out.is_file():
         raise InputError(f"{out} is a file. Give --out a folder.")
-    for name in ["report.html", *(f"{table}.csv" for table in TABLES)]:
+    figures = [f"figures/{name}.{kind}" for name in TABLES for kind in ("pdf", "png")]
+    for name in ["report.html", *(f"{table}.csv" for table in TABLES), *figures]:
         if (out / name).exists() and not (out / RECORD).exists():
             raise InputError(
                 f"{out / name} exists, and would be replaced. Give --out a new folder."
@@ -48,12 +48,12 @@ def write_report(behaviour: Behaviour, out: str | Path) -> Path:
             if file.is_file()
         ],
     }
-    write_text(out / RECORD, json.dumps(record, indent=2) + "\n")
+    write_json(out / RECORD, record)
     for name in TABLES:
         write_table(getattr(behaviour, name), out / f"{name}.csv", float_format="%.6g")
     # The one figure that a run may lack must not survive from the run before.
-    for stale in (out / "figures").glob("effects.*"):
-        stale.unlink()
+    for kind in ("pdf", "png"):
+        (out / "figures" / f"effects.{kind}").unlink(missing_ok=True)
     figures = draw_figures(behaviour)
     write_page(
         out / "report.html",

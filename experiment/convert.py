@@ -69,7 +69,7 @@ def command(
         terminal(stderr=True).print(note, soft_wrap=True)
     answered = trials[trials["response"] != ""]
     right = (answered["response"] == "same") == (answered["same_identity"] == 1)
-    print(f"Wrote {len(trials)} trials of {trials['participant'].nunique()} participants to {out}.")
+    print(f"Wrote {out}. Trials: {len(trials)}. Participants: {trials['participant'].nunique()}.")
     if len(answered):
         print(
             f"Unanswered: {len(trials) - len(answered)}. Accuracy: {right.mean():.0%}. "

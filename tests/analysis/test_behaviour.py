@@ -34,7 +34,7 @@ def test_the_command_writes_tables_figures_and_a_record(out):
     people = pd.read_csv(out / "participants.csv", dtype={"participant": str})
     assert set(people["category"]) == {"cups", f"'{NASTY}"}
     assert set(people.query("excluded == 48")["participant"]) == {"003"}
-    record = json.loads((out / "behaviour.json").read_text())
+    record = json.loads((out / "behaviour.json").read_bytes())
     assert record["inputs"] == [{"name": "trials.csv", "sha256": file_hash(out / "trials.csv")}]
     assert (record["format_version"], record["settings"]["exclude"]) == (1, ["003"])
     # The results may lie beside the data, and are not taken for trials.

@@ -229,7 +229,7 @@ def test_the_command_replaces_only_its_own_output(save, tmp_path):
     arguments = [sys.executable, "-m", "experiment.convert", tmp_path, "--set", "category=cups"]
     arguments += ["--keys=same=j,different=k", *(f"--column={c}" for c in options(PSYCHOPY))]
     done = subprocess.run([*arguments, "--out", tmp_path / "t.csv"], capture_output=True, text=True)
-    assert "Wrote 3 trials" in done.stdout
+    assert "Trials: 3. Participants: 1." in done.stdout
     stored = Path(__file__).with_name("converted_1.csv")
     assert (tmp_path / "t.csv").read_text() == stored.read_text()
     assert rows(read_trials(stored)) == EXPECTED
