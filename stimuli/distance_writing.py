@@ -12,6 +12,7 @@ from lookalike.files import atomic_path
 from lookalike.tables import as_spreadsheet_text
 from stimuli.distance_records import record_of, write_record
 from stimuli.distance_tables import DistanceMatrix
+from stimuli.manifest import MANIFEST
 from stimuli.rsatoolbox_files import HDF5_SUFFIXES, write_rsatoolbox
 
 SUFFIXES = (".csv", ".csv.gz", *HDF5_SUFFIXES)
@@ -35,9 +36,12 @@ def write_distances(
     write_record(distances, path)
 
 
-def check_destination(path: Path) -> None:
+def check_destination(path: Path, *inputs: Path) -> None:
+    """`inputs` are files, or folders with a manifest, that must not be replaced."""
     if not path.name.lower().endswith(SUFFIXES) or path.is_dir():
         raise InputError(f"{path}: give a file whose name ends in {', '.join(SUFFIXES)}.")
+    if any(path.resolve() in (given.resolve(), (given / MANIFEST).resolve()) for given in inputs):
+        raise InputError(f"The output would replace the input {path}. Choose another name.")
 
 
 def _write_square(distances: DistanceMatrix, path: Path, digits: int, half: bool) -> None:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from lookalike.command import run
 from lookalike.errors import InputError
+from stimuli import command_options as shared
 
 if TYPE_CHECKING:
     from stimuli.distance_tables import DistanceMatrix
@@ -20,26 +21,18 @@ def command(
             ".npy, .mat, rsatoolbox's HDF5 or a square table."
         ),
     ],
-    out: Annotated[Path, Option(help="A .csv or .csv.gz table, or .h5 for rsatoolbox.")],
-    front_end: Annotated[
-        str | None, Option(help="vgg16, resnet50, inception_v3, pixels, or a timm model's name.")
-    ] = None,
+    out: shared.DistanceFile,
+    front_end: Annotated[str | None, Option(help=shared.FRONT_ENDS)] = None,
     metric: Annotated[
         str | None, Option(help="euclidean, cosine or correlation.  [default: euclidean]")
     ] = None,
-    layer: Annotated[
-        str | None, Option(help="A layer's name, such as layer3.  [default: the penultimate]")
-    ] = None,
-    weights: Annotated[Path | None, Option(help="A local weights file for the timm model.")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1, mps, ...")] = "auto",
+    layer: shared.Layer = None,
+    weights: shared.Weights = None,
+    device: shared.Device = "auto",
     precision: Annotated[str, Option(help="float32, or the less exact bfloat16.")] = "float32",
     batch_size: Annotated[int, Option(help="Images to run at a time.")] = 8,
-    background: Annotated[
-        str | None, Option(help="The display's colour, as a name or #808080.  [default: white]")
-    ] = None,
-    pattern: Annotated[
-        str | None, Option(help="Labels from file names, such as {category}_{object}_{view}.")
-    ] = None,
+    background: shared.Background = None,
+    pattern: shared.Pattern = None,
     names: Annotated[
         Path | None, Option(help="The image names of a .npy or .mat file, one a line.")
     ] = None,
@@ -48,14 +41,12 @@ def command(
     ] = None,
     cache: Annotated[bool, Option(help="Keep features on disk, and reuse them.")] = True,
 ) -> None:
-    """Compute the distance between every two images, as a network or the pixels have it."""
+    """Compute the distance between every two images, as a front end has it."""
     from stimuli.distance_writing import check_destination, write_distances
     from stimuli.extraction import image_distances
     from stimuli.manifest import MANIFEST, read_manifest
 
-    check_destination(out)
-    if out.resolve() in (images.resolve(), (images / MANIFEST).resolve()):
-        raise InputError(f"--out would replace the input {out}. Choose another name.")
+    check_destination(out, images)
     source = None
     if front_end is None:
         if images.is_dir() or images.name == MANIFEST or layer or weights or pattern:

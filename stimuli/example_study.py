@@ -9,7 +9,7 @@ from lookalike.tables import read_table
 from stimuli.manifest import COLUMNS, MANIFEST, check_manifest
 
 FOLDER = Path(__file__).parent / "example"
-FRONT_ENDS = ("vgg16", "resnet50", "inception_v3", "pixels")
+FRONT_ENDS = ("vgg16", "resnet50", "inception_v3", "pixels", "hmax")
 DIGITS = 5
 
 

@@ -60,7 +60,7 @@ def image_features(
 ) -> Features:
     """One feature vector per image. `images` and `only` are as in `list_images`.
 
-    `front_end` is `pixels`, one of the paper's networks, a timm model's name, or a
+    `front_end` is `pixels`, `hmax`, one of the paper's networks, a timm model's name, or a
     `torch.nn.Module`. `preprocess` turns an RGB image into a module's input. `options` are the
     fields of `Extraction`. A module is never cached, since nothing shows when its code changes.
     """

@@ -10,17 +10,17 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor
+from PIL import Image, ImageColor, ImageOps
 from pydantic import Field, field_validator
 
 from lookalike.errors import InputError
 from lookalike.settings import Settings
-from stimuli.images import WHITE, Colour, fitted
+from stimuli.images import BLACK, WHITE, Colour, fitted
 
 # The paper's networks, with torchvision's ImageNet weights.
 PAPER_NETWORKS = {name: f"{name}.tv_in1k" for name in ("vgg16", "resnet50", "inception_v3")}
 NETWORK_PACKAGES = ("timm", "torch", "torchvision")
-PIXELS_SIDE = 128
+PIXELS_SIDE, HMAX_SIDE = 128, 160
 
 
 class Extraction(Settings):
@@ -31,7 +31,7 @@ class Extraction(Settings):
     precision: Literal["float32", "bfloat16"] = "float32"
     background: Colour | None = None
     device: str = "auto"
-    batch_size: int = Field(8, ge=1, le=4096)
+    batch_size: int = Field(default=8, ge=1, le=4096)
 
     @field_validator("background", mode="before")
     @classmethod
@@ -64,8 +64,29 @@ def _pixels(options: Extraction) -> FrontEnd:
     )
 
 
+def _hmax(options: Extraction) -> FrontEnd:
+    from stimuli.hmax import hmax
+
+    # S1 divides by a patch's norm, so a bright ground would drown an object's outline.
+    background = options.background or BLACK
+    size = (HMAX_SIDE, HMAX_SIDE)
+    return FrontEnd(
+        {"front_end": "hmax", "size": size, "background": background},
+        background,
+        _grey_square,
+        lambda batch: np.array([hmax(image) for image in batch]),
+    )
+
+
+def _grey_square(image: Image.Image) -> NDArray[np.uint8]:
+    """Padded with its own edges, since C2 would report the edge of a black bar and little else."""
+    grey = np.asarray(ImageOps.contain(image.convert("L"), (HMAX_SIDE, HMAX_SIDE)))
+    gaps = HMAX_SIDE - np.array(grey.shape)
+    return np.pad(grey, np.column_stack([gaps // 2, gaps - gaps // 2]), "edge")
+
+
 # A front end that needs no network is one function, listed here.
-WITHOUT_TORCH: dict[str, Callable[[Extraction], FrontEnd]] = {"pixels": _pixels}
+WITHOUT_TORCH: dict[str, Callable[[Extraction], FrontEnd]] = {"pixels": _pixels, "hmax": _hmax}
 BUILT_IN = (*PAPER_NETWORKS, *WITHOUT_TORCH)
 
 

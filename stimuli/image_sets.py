@@ -4,21 +4,40 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
 from joblib import Parallel, delayed
 from PIL import Image
+from pydantic import AfterValidator, Field
 
 from lookalike.errors import InputError
 from lookalike.files import atomic_path, write_text
 from lookalike.progress import progress_bars
 from lookalike.provenance import versions
+from lookalike.settings import Settings
 from stimuli.manifest import MANIFEST, read_manifest, write_manifest
 
 RECORD = "render.json"
 # Raise it when the same settings come to give other pictures, or the record changes.
 FORMAT_VERSION = 1
+
+
+def _distinct(angles: tuple[float, ...]) -> tuple[float, ...]:
+    if len({angle % 360 for angle in angles}) < len(angles):
+        raise ValueError("two of them give the same view")
+    return angles
+
+
+Angles = Annotated[tuple[float, ...], Field(min_length=1, max_length=72), AfterValidator(_distinct)]
+Elevation = Annotated[float, Field(ge=-90, le=90)]
+
+
+class SetSettings(Settings):
+    """What every rendered set has."""
+
+    pixels: int = Field(default=256, ge=32, le=2048)
+    seed: int = Field(default=0, ge=0)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from stimuli.names import EXTENSION
 Colour = tuple[int, int, int]
 
 WHITE: Colour = (255, 255, 255)
+BLACK: Colour = (0, 0, 0)
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
 MAX_PIXELS = 80_000_000
 PHOTOMETRIC_TAG, WHITE_IS_ZERO = 262, 0
@@ -46,15 +47,19 @@ def load_image(path: str | Path, background: Colour = WHITE) -> Image.Image:
             if image.mode.startswith(("I", "F")):
                 inverted = getattr(file, "tag_v2", {}).get(PHOTOMETRIC_TAG) == WHITE_IS_ZERO
                 image = _to_eight_bits(image, path, inverted=inverted and image.mode != "F")
-            if not image.has_transparency_data:
-                return image.convert("RGB")
-            canvas = Image.new("RGBA", image.size, background)
-            return Image.alpha_composite(canvas, image.convert("RGBA")).convert("RGB")
+            return laid_on(image, background)
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         cause = "its format is unknown" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(
             f"{path} is not a readable image ({cause}). Save it again as PNG, or remove it."
         ) from error
+
+
+def laid_on(image: Image.Image, background: Colour) -> Image.Image:
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    canvas = Image.new("RGBA", image.size, background)
+    return Image.alpha_composite(canvas, image.convert("RGBA")).convert("RGB")
 
 
 def fitted(

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 
 from stimuli.camera import outline_of, portrait, posed
 from stimuli.families import FAMILIES, Family
-from stimuli.image_sets import Angles, Picture, SetSettings, write_image_set
+from stimuli.image_sets import Angles, Elevation, Picture, SetSettings, write_image_set
 from stimuli.masks import scrambled_parts
 from stimuli.solids import Vector
 
@@ -24,10 +24,11 @@ CANDIDATES = 8
 class ObjectSet(SetSettings):
     """Which objects to draw, and how. Angles are in degrees."""
 
-    families: tuple[str, ...] = Field(tuple(FAMILIES), min_length=1)
-    exemplars: int = Field(50, ge=2, le=2000)
+    families: tuple[str, ...] = Field(default=tuple(FAMILIES), min_length=1)
+    exemplars: int = Field(default=50, ge=2, le=2000)
     angles: Angles = (10, 30)
-    variation: float = Field(0.9, ge=0.1, le=1)
+    elevation: Elevation = 15
+    variation: float = Field(default=0.9, ge=0.1, le=1)
 
     @field_validator("families")
     @classmethod

@@ -39,6 +39,13 @@ def test_a_sample_equals_the_pipeline(tables, rendered, name):
     assert tables[name].made_with.get("weights_sha256") == fresh.made_with.get("weights_sha256")
 
 
+def test_resnet50_finds_another_view_nearer_than_another_object(tables):
+    """Otherwise no observer that it drives could be above chance on both."""
+    within = np.einsum("fivfjw->vwfij", tables["resnet50"].values.reshape(5, 50, 2, 5, 50, 2))
+    same = np.eye(50, dtype=bool)
+    assert within[0, 1][:, same].mean() < 0.75 * within[[0, 1], [0, 1]][..., ~same].mean()
+
+
 def test_resnet50_sees_the_families_as_designed(tables):
     category = example_manifest().set_index("image")["category"]
     means = tables["resnet50"].to_frame().groupby(category).mean().T.groupby(category).mean()

@@ -1,0 +1,103 @@
+"""From labelled images, through a front end and a CBF, to category responses and distances."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lookalike.errors import InputError
+from lookalike.table_files import column_key
+from stimuli.cbf import CBF, Units, output_distances
+from stimuli.distance_tables import DistanceMatrix
+from stimuli.extraction import image_features
+from stimuli.features import check_request
+from stimuli.image_lists import Images, list_images, manifest_of
+from stimuli.manifest import read_manifest
+from stimuli.tuned_units import Covering, InvariantUnits, TunedUnits, check_exemplars
+
+
+@dataclass(frozen=True)
+class Categorisation:
+    distances: DistanceMatrix
+    outputs: pd.DataFrame  # image x class
+    # The share of training images that are classed rightly when their object is left out.
+    accuracy: float
+    cbf: CBF
+
+
+def categorise_images(
+    images: Images,
+    front_end: Any,
+    *,
+    train: str | Path | pd.DataFrame | None = None,
+    label: str | None = None,
+    units: int | None = None,
+    afferents: int | None = None,
+    sigma: float | None = None,
+    pool_views: bool = False,
+    seed: int = 0,
+    **options: Any,
+) -> Categorisation:
+    """Train a CBF on a manifest's column `label`, and give its responses to `images`.
+
+    `label` is by default `kind`, or `category` if there is none. Without `train`, the CBF learns
+    from `images`, and each response comes from weights fitted without that image's object:
+    responses to learnt images would only repeat their labels. `units`, `afferents` and `sigma`
+    are as in `TunedUnits.cover`, and `options` as in `image_features`.
+    """
+    covering = Covering.checked({"units": units, "afferents": afferents, "sigma": sigma}, "Options")
+    if pool_views and units:
+        raise InputError("Pooling views needs a unit for each image. Leave out units.")
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    manifest = _manifest(images if train is None else train)
+    label = _label_column(manifest, label)
+    # As in the lab task, Cat and cat are one kind.
+    labels = manifest[label].fillna("").astype(str).str.strip().str.casefold().tolist()
+    objects = list(zip(manifest["category"], manifest["object"], strict=True))
+    check_exemplars(len(manifest))
+    check_request(len(list_images(images)), "euclidean", "Images")
+
+    learnt = image_features(manifest, front_end, **options)
+    tuned = TunedUnits.cover(learnt, rng=np.random.default_rng(seed), **covering.model_dump())
+    inputs: Units = InvariantUnits(tuned, objects) if pool_views else tuned
+    cbf = CBF(inputs).fit(learnt, labels, objects=objects)
+    shown, outputs = learnt, cbf.read_out.held_out
+    accuracy = float(np.mean(outputs.idxmax(axis=1) == labels))
+    if train is not None:
+        shown = image_features(images, front_end, **options)
+        outputs = cbf.respond(shown)
+    distances = output_distances(
+        outputs,
+        shown,
+        label=label,
+        trained_on="the other objects" if train is None else learnt.made_with["images_sha256"],
+        units=len(tuned.centres),
+        afferents=int(tuned.connected[0].sum()),
+        sigma=tuned.sigma,
+        pool_views=pool_views,
+        seed=seed,
+        penalty=cbf.read_out.penalty,
+        held_out_accuracy=accuracy,
+    )
+    return Categorisation(distances, outputs, accuracy, cbf)
+
+
+def _manifest(images: Images) -> pd.DataFrame:
+    manifest = manifest_of(read_manifest(images) if isinstance(images, str | Path) else images)
+    if manifest is None:
+        raise InputError("Training images need labels. Give a manifest, or a folder with one.")
+    return manifest
+
+
+def _label_column(manifest: pd.DataFrame, label: str | None) -> str:
+    columns = {column_key(name): name for name in manifest if name != "path"}
+    if label is None:
+        return columns.get("kind", "category")
+    if column_key(label) not in columns:
+        raise InputError(
+            f"The manifest has no column {label!r}. Its columns are: {', '.join(columns.values())}."
+        )
+    return columns[column_key(label)]
