@@ -7,6 +7,7 @@ demo: .venv/core-installed
 	$(BIN)/lookalike compare --demo --out demo-results
 
 test: .venv/all-installed
+	bash .ci/system-packages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -14,6 +15,7 @@ test: .venv/all-installed
 	$(BIN)/pytest
 
 benchmark: .venv/all-installed
+	$(BIN)/python -m pip install --quiet -e ".[benchmark]"
 	$(BIN)/pytest tests/benchmarks/test_*.py
 
 $(BIN)/python:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from experiment.quality import FAST_GUESS_SECONDS, LIMITS, MIN_TRIALS, _answer_problems
+from experiment.quality import FAST_GUESS_SECONDS, LIMITS, MIN_TRIALS, answer_problems
 
 
 def suspect_participants(trials: pd.DataFrame) -> pd.DataFrame:
@@ -27,7 +27,7 @@ def suspect_participants(trials: pd.DataFrame) -> pd.DataFrame:
 
 def _reasons(trials: pd.DataFrame, *, is_block: bool) -> Iterator[str]:
     answered = trials["response"] != ""
-    for what, _advice in _answer_problems(trials[answered], is_block=is_block).values():
+    for what, _advice in answer_problems(trials[answered], is_block=is_block).values():
         yield f"{what}."
     shares = {"fast guesses": (trials["rt"] < FAST_GUESS_SECONDS).mean()}
     shares["time-outs"] = (~answered).mean()

@@ -36,8 +36,8 @@ def export_bids(folder: str | Path, out: str | Path, *, name: str | None = None)
     """
     import pandas as pd
 
-    from experiment.plan import write_json
     from lookalike.files import write_text
+    from lookalike.records import write_json
 
     folder, out = Path(folder), Path(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from experiment import convert_cells as cells
 from experiment.convert_rows import refuse_extra_screens, select_rows, trial_rows
-from experiment.quality import _answer_problems
+from experiment.quality import answer_problems
 from experiment.response_times import RT_COLUMNS
 from experiment.trials import (
     FACTORS,
@@ -231,7 +231,7 @@ def _swapped_keys(trials: pd.DataFrame) -> list[str]:
     swapped = [
         repr(participant)
         for participant, part in answered.groupby("participant", sort=False)
-        if "swapped keys" in _answer_problems(part, is_block=False)
+        if "swapped keys" in answer_problems(part, is_block=False)
     ]
     advice = "If they had the keys the other way round, convert their files with other --keys."
     return [f"CHECK: {', '.join(swapped)} did worse than chance. {advice}"] if swapped else []

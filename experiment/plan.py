@@ -1,6 +1,5 @@
 """The frozen study: settings, trial list and image hashes, kept in `study/` beside the data."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +12,8 @@ from experiment.screen import Trial
 from experiment.study import Study
 from experiment.trial_list import make_trial_list, read_trial_list
 from lookalike.errors import InputError
-from lookalike.files import read_text, write_text
 from lookalike.provenance import file_hash, value_hash
+from lookalike.records import read_json, write_json
 from lookalike.tables import read_table, write_table
 from stimuli.images import load_image
 from stimuli.manifest import read_manifest
@@ -89,20 +88,6 @@ def make_plan(stimuli: Path, out: Path, study: Study | None, seed: int | None) -
                 f"since the study was frozen. Restore the original. {NEW_FOLDER}"
             )
     return Plan(frozen, trials, paths, record)
-
-
-def read_json(path: Path, version: int) -> dict[str, Any]:
-    try:
-        record = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it from a copy.") from error
-    if not isinstance(record, dict) or record.get("format_version") != version:
-        raise InputError(f"{path} is not in a format that this version of lookalike reads.")
-    return record
-
-
-def write_json(path: Path, record: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps(record, indent=2, ensure_ascii=False) + "\n")
 
 
 def _new_plan(stimuli: Path, study: Study, seed: int) -> Plan:

@@ -48,7 +48,7 @@ def find_problems(run: Run) -> dict[str, str]:
     # Block by block too, because people swap keys or give up after a break.
     blocks = [(f" in block {b}", part) for b, part in answered.groupby("block", sort=False)]
     for where, part in [("", answered), *blocks]:
-        for name, (what, advice) in _answer_problems(part, is_block=bool(where)).items():
+        for name, (what, advice) in answer_problems(part, is_block=bool(where)).items():
             problems.setdefault(name, f"{what}{where}. {advice}")
     for name, count in count_events(run).items():
         limit, advice = LIMITS[name]
@@ -79,7 +79,7 @@ def _main_trials(run: Run) -> pd.DataFrame:
     return run.trials[run.trials["practice"] == "0"]
 
 
-def _answer_problems(answered: pd.DataFrame, *, is_block: bool) -> dict[str, tuple[str, str]]:
+def answer_problems(answered: pd.DataFrame, *, is_block: bool) -> dict[str, tuple[str, str]]:
     if len(answered) < MIN_TRIALS:
         return {}
     said_same, was_same = answered["response"] == "same", answered["same_identity"] == "1"

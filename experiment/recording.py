@@ -15,8 +15,9 @@ import filelock
 import pandas as pd
 
 from experiment.columns import CLOSING, IN_SECONDS, MEASURED, OPENING
-from experiment.plan import Plan, read_json, write_json
+from experiment.plan import Plan
 from lookalike.errors import InputError
+from lookalike.records import read_json, write_json
 from lookalike.tables import as_spreadsheet_text, clean_text
 
 FORMAT_VERSION = 1

@@ -27,7 +27,7 @@ _POINTS = np.cos(_ANGLES).astype(f32)
 _TO_CHEBYSHEV = (2 / NODES * np.cos(np.outer(_ANGLES, np.arange(NODES)))).astype(f32)
 INTERPOLATION_ERROR = 2e-6
 # Single precision is trusted above these.
-MIN_WINDOW_MASS, MIN_WINDOW_SHARE, MIN_DENSITY = 1e-3, 0.1, 1e-4
+MIN_WINDOW_MASS, MIN_WINDOW_SHARE, MIN_DENSITY = 1e-4, 0.1, 1e-4
 
 
 def log_likelihood(

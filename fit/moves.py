@@ -28,6 +28,7 @@ from fit.hierarchy import (
 from fit.likelihood import Likelihood, evaluate
 
 STRETCH_SD = 2.5
+MAX_PRIOR_CHANGE = 60.0
 
 
 @inner
@@ -47,8 +48,11 @@ def settle(
 ) -> bool:
     """Accept or reject a proposal for participant i, given a `State`'s first three fields."""
     group, theta, log_likelihood = state
-    proposed = evaluate(likelihood, i, point, scratch)
     prior_change = log_population_kernel(point, group) - log_population_kernel(theta[:, i], group)
+    # Such points are hopeless and slow to evaluate. The rule is symmetric, and so biases nothing.
+    if abs(prior_change) > MAX_PRIOR_CHANGE:
+        return False
+    proposed = evaluate(likelihood, i, point, scratch)
     if not accepts(proposed - log_likelihood[i] + prior_change + log_jacobian, rng):
         return False
     copy(point, theta[:, i])
@@ -63,6 +67,17 @@ def cross_over(
     """Differential evolution's proposal: step along the difference of two other points."""
     for j in range(len(point)):
         point[j] += scale * (first[j] - second[j]) + jitter * (2 * rng.random() - 1)
+
+
+@inner
+def cross_over_logs(point: Floats, first: Floats, second: Floats, scale: float) -> float:
+    """The same in logarithms, which follows ridges of proportion. Returns the log Jacobian."""
+    log_jacobian = 0.0
+    for j in range(len(point)):
+        log_factor = scale * math.log(first[j] / second[j])
+        point[j] *= math.exp(log_factor)
+        log_jacobian += log_factor
+    return log_jacobian
 
 
 @inner

@@ -6,6 +6,9 @@ from fit.compiled import Floats, Singles
 from fit.conditional import MAX_Z, whiten
 from fit.hierarchy import MU, SIGMA
 
+# A parameter is weak if the data raise its precision by less than this factor.
+WEAK = 1.5
+
 
 def fit_sites(
     groups: Floats, thetas: Singles, sites: Floats | None = None, rounds: int = 2
@@ -47,6 +50,10 @@ def _as_sites(
     mean: Floats, precision: Floats, prior_shift: Floats, prior_precision: Floats
 ) -> Floats:
     """Divide the population's normal out of each participant's, keeping the mean."""
+    # Of a parameter that the data say little about, each participant's curvature is mostly
+    # sampling noise, and the noise of all of them would add up to veto a move of the group.
+    weak = np.median(np.diagonal(precision, axis1=1, axis2=2), axis=0) < WEAK * prior_precision
+    precision = np.where(weak[:, None] | weak, precision.mean(axis=0), precision)
     units = np.sqrt(np.outer(prior_precision, prior_precision))
     values, vectors = np.linalg.eigh(precision / units)
     # A site with negative curvature would leave no proper conditional under a wide population.

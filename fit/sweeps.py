@@ -9,11 +9,20 @@ from fit.chain import Chain, copy, locate, store
 from fit.compiled import Floats, Singles, entry, inner
 from fit.hierarchy import GroupPrior
 from fit.likelihood import Likelihood
-from fit.moves import autoregress, carry, cross_over, settle, stretch, two_of, update_group
+from fit.moves import (
+    autoregress,
+    carry,
+    cross_over,
+    cross_over_logs,
+    settle,
+    stretch,
+    two_of,
+    update_group,
+)
 
 JITTER = 1e-6
 # Shares of the crossovers that try to jump between modes: by a whole difference, or a `stretch`.
-WHOLE_STEPS, STRETCHES = 0.15, 0.15
+WHOLE_STEPS, STRETCHES = 0.15, 0.1
 
 
 class Tuning(NamedTuple):
@@ -92,7 +101,11 @@ def _cross_participants(
             else:
                 first, second = two_of(len(archive), rng)
                 scale = 1.0 if kind < STRETCHES + WHOLE_STEPS else tuning.crossover_scales[i]
-                cross_over(chain.point, archive[first], archive[second], scale, JITTER, rng)
+                others = archive[first], archive[second]
+                if rng.random() < 0.5:
+                    cross_over(chain.point, *others, scale, JITTER, rng)
+                else:
+                    log_jacobian = cross_over_logs(chain.point, *others, scale)
             state = chain.state[:3]
             accepted = settle(likelihood, state, i, chain.point, log_jacobian, chain.scratch, rng)
             if kind >= STRETCHES + WHOLE_STEPS:

@@ -11,7 +11,7 @@ from fit.sweeps import Record, Tuning
 ARCHIVE_SIZE = 256
 GROUP_ROUNDS = 3
 # Acceptance rates to aim for.
-STEP_RATE, CROSSOVER_RATE, CARRY_RATE = 0.3, 0.2, 0.4
+STEP_RATE, CROSSOVER_RATE, CARRY_RATE = 0.3, 0.2, 0.3
 # A carry costs a likelihood per participant. It pays in directions with less freedom than this.
 ENOUGH_FREEDOM = 0.3
 
@@ -54,7 +54,7 @@ def retune(tuning: Tuning, record: Record, *, settled: bool) -> Tuning:
         crossover_rates=_crossover_rates(tuning, record) if settled else tuning.crossover_rates,
         group_archive=np.ascontiguousarray(_spaced(positions)),
         directions=directions,
-        carry_scales=np.minimum(_rescale(tuning.carry_scales, record.carries, CARRY_RATE), 2.0),
+        carry_scales=np.minimum(_rescale(tuning.carry_scales, record.carries, CARRY_RATE), 1.7),
         carry_rates=np.maximum(0.5 * (1 - freedom / ENOUGH_FREEDOM), 0.005),
     )
 

@@ -3,6 +3,7 @@
 Command modules import their heavy dependencies inside the function, so that `--help` is quick.
 """
 
+import io
 import sys
 from collections.abc import Callable
 
@@ -20,8 +21,11 @@ def run(command: Callable[..., None] | typer.Typer, name: str | None = None) -> 
         app = command
     else:
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
-        app.command(no_args_is_help=True)(command)
+        app.command()(command)
     app.pretty_exceptions_enable = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal cannot show must not end a finished run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name=name)
     except (InputError, OSError) as error:

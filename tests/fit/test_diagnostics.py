@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from scipy.signal import lfilter
+
+from fit.diagnostics import ess_mean, rhat_and_ess
+from fit.posterior import Posterior
+
+
+@pytest.mark.parametrize("persistence", [0.0, 0.6, 0.97])
+def test_rhat_and_ess_equal_arviz(persistence):
+    rng = np.random.default_rng(3)
+    draws = lfilter([1], [1, -persistence], rng.standard_t(4, (4, 301, 70)), axis=1)
+    draws[0, :, :10] += 1
+    draws[1, :, 10:20] *= 3
+    draws[:, :, 20:30] = draws[:, :, 20:30].round()
+    rhat, ess = rhat_and_ess(draws)
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    assert rhat == pytest.approx(array_stats.rhat(draws, **axes), rel=1e-6)
+    assert ess == pytest.approx(array_stats.ess(draws, method="bulk", **axes), rel=5e-3)
+    assert ess_mean(draws) == pytest.approx(array_stats.ess(draws, method="mean", **axes), rel=5e-3)
+
+
+def test_each_rule_of_convergence_can_fail():
+    rng = np.random.default_rng(0)
+    groups, thetas = rng.normal(size=(4, 400, 2, 2)), rng.normal(size=(4, 400, 2, 100))
+    apart = np.arange(4)[:, None, None, None]
+    assert Posterior(groups, thetas, 0).converged
+    assert not Posterior(groups + 0.2 * apart, thetas, 0).converged
+    assert not Posterior(groups[:, :80], thetas[:, :80], 0).converged
+    assert not Posterior(np.ones_like(groups), thetas, 0).converged
+    assert Posterior(groups, thetas + apart * (np.arange(100) < 1), 0).converged
+    assert not Posterior(groups, thetas + apart * (np.arange(100) < 2), 0).converged
