@@ -154,19 +154,51 @@ def carry(
     for i in range(len(state.log_ratio)):
         if squared_length(state.z[:, i]) == np.inf:
             return False
+        change += proposal.log_ratio[i] - state.log_ratio[i]
+    if not _settle_everyone(likelihood, chain, change, rng):
+        return False
+    copy(proposal.log_ratio, state.log_ratio)
+    for j in range(len(state.theta)):
+        for k in range(j + 2):
+            copy(proposal.factor[j, k], state.factor[j, k])
+    return True
+
+
+@inner
+def magnify(
+    likelihood: Likelihood, prior: GroupPrior, chain: Chain, log_factors: Floats, rng: Generator
+) -> bool:
+    """Accept or reject multiplying each parameter, for the group and everyone, by its own factor.
+
+    Thresholds, drifts and their SDs can grow together with little change in behaviour, and only
+    much data pins that scale down. The participants' Jacobian cancels their population density.
+    """
+    state, proposal = chain.state, chain.proposal
+    change = -log_group_prior(state.group, prior)
+    for j in range(len(log_factors)):
+        factor = math.exp(log_factors[j])
+        change += 2 * log_factors[j]
+        for level in (MU, SIGMA):
+            proposal.group[level, j] = factor * state.group[level, j]
+        for i in range(len(state.log_likelihood)):
+            proposal.theta[j, i] = factor * state.theta[j, i]
+    return _settle_everyone(likelihood, chain, change + log_group_prior(proposal.group, prior), rng)
+
+
+@inner
+def _settle_everyone(likelihood: Likelihood, chain: Chain, change: float, rng: Generator) -> bool:
+    """Accept or reject the proposal's group and theta. `change` has all but the likelihoods."""
+    state, proposal = chain.state, chain.proposal
+    for i in range(len(state.log_likelihood)):
         copy(proposal.theta[:, i], chain.point)
         proposal.log_likelihood[i] = evaluate(likelihood, i, chain.point, chain.scratch)
         change += proposal.log_likelihood[i] - state.log_likelihood[i]
-        change += proposal.log_ratio[i] - state.log_ratio[i]
     if not accepts(change, rng):
         return False
     copy(proposal.log_likelihood, state.log_likelihood)
-    copy(proposal.log_ratio, state.log_ratio)
     for j in range(len(state.theta)):
         copy(proposal.group[:, j], state.group[:, j])
         copy(proposal.theta[j], state.theta[j])
-        for k in range(j + 2):
-            copy(proposal.factor[j, k], state.factor[j, k])
     return True
 
 

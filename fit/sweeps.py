@@ -14,6 +14,7 @@ from fit.moves import (
     carry,
     cross_over,
     cross_over_logs,
+    magnify,
     settle,
     stretch,
     two_of,
@@ -37,6 +38,9 @@ class Tuning(NamedTuple):
     directions: Floats  # direction x (mu or sigma) x parameter
     carry_scales: Floats
     carry_rates: Floats  # per sweep, for each direction
+    ridge: Floats  # one SD along the line on which parameters grow together, in logarithms
+    ridge_scale: Floats
+    ridge_rate: float
     group_rounds: int  # of `update_group`, per sweep
 
 
@@ -48,10 +52,11 @@ class Record(NamedTuple):
     steps: Floats
     crossovers: Floats
     carries: Floats
+    magnifications: Floats
 
     def part(self, chain: int, draws: slice) -> "Record":
         """A view for `sweep` to fill."""
-        counts = (self.steps[chain], self.crossovers[chain], self.carries[chain])
+        counts = (counts[chain] for counts in self[2:])
         return Record(self.groups[chain, draws], self.thetas[chain, draws], *counts)
 
 
@@ -62,6 +67,7 @@ def new_record(chains: int, draws: int, size: int, people: int) -> Record:
         np.zeros((chains, 2, people)),
         np.zeros((chains, 2, people)),
         np.zeros((chains, 2, 2 * size)),
+        np.zeros((chains, 2, 1)),
     )
 
 
@@ -79,6 +85,7 @@ def sweep(
     for draw in range(len(record.groups)):
         for _ in range(thin):
             _cross_participants(likelihood, tuning, chain, record.crossovers, rng)
+            _move_along_ridge(likelihood, prior, tuning, chain, record.magnifications, rng)
             update_group(prior, chain.state, tuning.group_rounds, rng)
             locate(tuning.sites, chain.state, chain.walls)
             autoregress(likelihood, chain, tuning.steps, record.steps[0], rng)
@@ -111,6 +118,23 @@ def _cross_participants(
             if kind >= STRETCHES + WHOLE_STEPS:
                 counts[0, i] += accepted
                 counts[1, i] += 1
+
+
+@inner
+def _move_along_ridge(
+    likelihood: Likelihood,
+    prior: GroupPrior,
+    tuning: Tuning,
+    chain: Chain,
+    counts: Floats,
+    rng: Generator,
+) -> None:
+    if rng.random() < tuning.ridge_rate:
+        step = tuning.ridge_scale[0] * rng.standard_normal()
+        for j in range(len(tuning.ridge)):
+            chain.point[j] = step * tuning.ridge[j]
+        counts[0, 0] += magnify(likelihood, prior, chain, chain.point, rng)
+        counts[1, 0] += 1
 
 
 @inner

@@ -14,6 +14,8 @@ GROUP_ROUNDS = 3
 STEP_RATE, CROSSOVER_RATE, CARRY_RATE = 0.3, 0.2, 0.3
 # A carry costs a likelihood per participant. It pays in directions with less freedom than this.
 ENOUGH_FREEDOM = 0.3
+# Where the threshold's SD along the ridge is this share of it, every sweep moves along the ridge.
+LONG_RIDGE = 0.12
 
 
 def first_tuning(starts: Floats) -> Tuning:
@@ -29,6 +31,9 @@ def first_tuning(starts: Floats) -> Tuning:
         directions=np.zeros((2 * size, 2, size)),
         carry_scales=np.ones(2 * size),
         carry_rates=np.zeros(2 * size),
+        ridge=np.zeros(size),
+        ridge_scale=np.ones(1),
+        ridge_rate=0.0,
         group_rounds=0,
     )
 
@@ -50,7 +55,11 @@ def retune(tuning: Tuning, record: Record, *, settled: bool) -> Tuning:
     if not tuning.group_rounds:
         return tuning
     directions, positions, freedom = _slow_directions(groups, people=thetas.shape[2])
+    ridge, ridge_length = _ridge(thetas)
     return tuning._replace(
+        ridge=ridge,
+        ridge_scale=np.minimum(_rescale(tuning.ridge_scale, record.magnifications, CARRY_RATE), 3),
+        ridge_rate=min(1.0, ridge_length / LONG_RIDGE) ** 2,
         crossover_rates=_crossover_rates(tuning, record) if settled else tuning.crossover_rates,
         group_archive=np.ascontiguousarray(_spaced(positions)),
         directions=directions,
@@ -80,6 +89,15 @@ def _crossover_rates(tuning: Tuning, record: Record) -> Floats:
     wanted = (tuning.crossover_rates + 2) * (np.median(ess) / ess) ** 0.7 - 2
     # Everyone gets more while the autoregressive move has to take short steps.
     return np.clip(0.4 * wanted, 0.1 + 2 * (1 - tuning.steps), 20)
+
+
+def _ridge(thetas: Singles) -> tuple[Floats, float]:
+    """The first principal component of the logs of the participants' means, and B's share of it."""
+    logs = np.log(thetas.mean(axis=2, dtype=np.float64))
+    sds = logs.std(axis=0) + 1e-12
+    variances, axes = np.linalg.eigh(np.cov((logs / sds).T))
+    ridge = axes[:, -1] * np.sqrt(variances[-1]) * sds
+    return ridge, float(abs(ridge[1]))
 
 
 def _slow_directions(groups: Floats, people: int) -> tuple[Floats, Floats, Floats]:

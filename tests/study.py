@@ -17,10 +17,12 @@ def small_study(participants=4, trials=40, categories=("cups",), seed=0):
     study, same_identity = rng.integers(16, size=count), rng.integers(2, size=count)
     new_view = rng.integers(2, size=count)
     test = ((study + 2 * rng.integers(1, 8, count) * (1 - same_identity)) % 16) ^ new_view
-    psi = np.exp(-0.9 * tables["true"].to_numpy()[study, test])
-    v = psi / (psi + 0.3)
-    speeds = rng.normal([v, 1 - v], 0.25) / (0.3 + 0.15 * rng.random((2, count)))
-    rt = 0.15 + 1 / speeds.max(axis=0).clip(1e-9)
+    people = np.array([0.15, 0.3, 0.15, 0.25, 0.9, 0.3]) * rng.lognormal(0, 0.3, (participants, 6))
+    A, B, t0, s, c, beta = people.repeat(count // participants, axis=0).T
+    psi = np.exp(-c * tables["true"].to_numpy()[study, test])
+    v = psi / (psi + beta)
+    speeds = rng.normal([v, 1 - v], s) / (B + A * rng.random((2, count)))
+    rt = t0 + 1 / speeds.max(axis=0).clip(1e-9)
     table = {
         "participant": np.repeat([f"{n:03}" for n in range(participants)], count // participants),
         "category": np.resize(categories, count),
