@@ -50,7 +50,7 @@ def recovered_figure(points: pd.DataFrame, mark: str) -> Figure:
 
 @figure_style()
 def planning_figure(table: pd.DataFrame, by: str, measure: str, label: str, mark: str) -> Figure:
-    """`measure` against participants, one line per trial count; or against trials, if only they vary."""
+    """`measure` against participants, a line per trial count; or against trials alone."""
     along, lines = (
         ("participants", "trials")
         if table["participants"].nunique() > 1

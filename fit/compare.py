@@ -43,6 +43,7 @@ def command(
         bool, Option("--mix-run-modes", help="Fit pilot and simulated data along with real data.")
     ] = False,
     sampler: Annotated[str, Option(help="default, or paper for the published recipe.")] = "default",
+    min_ess: Annotated[int | None, Option(help="The ESS to reach.  [default: 400]")] = None,
     max_sweeps: shared.MaxSweeps = None,
     target_error: shared.TargetError = None,
     replace: shared.Replace = False,
@@ -83,7 +84,7 @@ def command(
         raw_distances=raw_distances,
         sampler=sampler,
         **shared.given(priors=priors, lapse=lapse, min_rt=min_rt, max_rt=max_rt),
-        **shared.given(max_sweeps=max_sweeps, target_error=target_error),
+        **shared.given(min_ess=min_ess, max_sweeps=max_sweeps, target_error=target_error),
     )
     print_comparison(comparison, out)
     if not comparison.converged:

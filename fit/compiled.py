@@ -23,27 +23,30 @@ Integers = NDArray[np.int64]
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
 # Counting references to array views costs more than a likelihood, so inner code allocates nothing.
 INNER = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+# Numba's type hints know neither its settings nor all of its options.
+CONFIG: Any = numba.config
+njit: Any = numba.njit
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls. It cannot allocate."""
-    return numba.njit(**INNER)(function)
+    return njit(**INNER)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Like `inner`, and always inlined, since a loop with a call in it does not vectorise."""
-    return numba.njit(forceinline=True, **INNER)(function)
+    return njit(forceinline=True, **INNER)(function)
 
 
 def reduction(function: Callable[..., Any]) -> Any:
     """Like `inner`, for a loop over finite values whose sums and extremes may be reordered."""
-    return numba.njit(**INNER | {"fastmath": True})(function)
+    return njit(**INNER | {"fastmath": True})(function)
 
 
 def entry(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is cached on disk, and lets other threads run."""
     with _cache_for(function):
-        return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+        return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
 @functools.cache
@@ -54,11 +57,16 @@ def callback(function: Callable[..., float], *arguments: numba.types.Type) -> An
     """
     ours = function.__module__.startswith("fit.")
     with _cache_for(function):
-        options = OPTIONS | {"_nrt": False}
+        options: dict[str, Any] = OPTIONS | {"_nrt": False}
         return numba.cfunc(numba.float64(*arguments), cache=ours, **options)(function)
 
 
-@intrinsic
+def primitive(typing: Callable[..., Any]) -> Any:
+    """Numba's `intrinsic`, whose callers leave out its first argument."""
+    return intrinsic(typing)
+
+
+@primitive
 def call(_: Any, address: Any, arguments: Any) -> Any:
     """Call a `callback` with a tuple of exactly the types that it was compiled for."""
 
@@ -71,7 +79,7 @@ def call(_: Any, address: Any, arguments: Any) -> Any:
 
 
 def cache_folder(module: str) -> Path:
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_path("lookalike") / "compiled"
+    root = CONFIG.CACHE_DIR or platformdirs.user_cache_path("lookalike") / "compiled"
     return Path(root) / _source_hash(module)
 
 
@@ -82,12 +90,12 @@ def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
     Numba alone notices changes to a function's own file, but not to those of its callees, and
     would run stale code after an update.
     """
-    chosen = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder(function.__module__))
+    chosen = CONFIG.CACHE_DIR
+    CONFIG.CACHE_DIR = str(cache_folder(function.__module__))
     try:
         yield
     finally:
-        numba.config.CACHE_DIR = chosen
+        CONFIG.CACHE_DIR = chosen
 
 
 @functools.cache

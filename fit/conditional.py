@@ -141,10 +141,10 @@ def log_t_constant(size: int) -> float:
 @entry
 def whiten(sites: Floats, groups: Floats, thetas: Singles) -> Floats:
     """`z` for each of a run's draws."""
-    z, factor, theta = np.empty(thetas.shape), np.empty(sites.shape), np.empty(thetas.shape[1:])
+    z, factor, theta = np.empty(thetas.shape), np.empty(sites.shape), np.empty(thetas[0].shape)
     for draw in range(len(groups)):
         for j in range(len(theta)):
-            for i in range(theta.shape[1]):
+            for i in range(len(theta[j])):
                 theta[j, i] = thetas[draw, j, i]
         factorise(sites, groups[draw], factor)
         to_z(factor, theta, z[draw])

@@ -5,6 +5,7 @@ Draws are shaped chain x draw x anything.
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,11 @@ from fit.vector_math import upper_quantiles
 Draws = NDArray[np.floating]
 # Parameters at a time, which keeps the work in the processor's cache.
 BATCH = 64
+
+
+def pooled(draws: NDArray[Any]) -> NDArray[Any]:
+    """All chains' draws along one axis."""
+    return draws.reshape(-1, *draws.shape[2:])
 
 
 def rhat_and_ess(draws: Draws) -> tuple[Floats, Floats]:
@@ -47,17 +53,17 @@ def _scores_by_double_rank(count: int) -> Floats:
 
 
 def _normal_scores(halves: Draws) -> Floats:
-    pooled = halves.reshape(len(halves), -1)
-    order = np.argsort(pooled, axis=1)
-    ordered = np.take_along_axis(pooled, order, axis=1)
+    together = halves.reshape(len(halves), -1)
+    order = np.argsort(together, axis=1)
+    ordered = np.take_along_axis(together, order, axis=1)
     # Rejected proposals make ties, which share the mean of their first and last rank.
-    starts = np.ones(pooled.shape, dtype=bool)
+    starts = np.ones(together.shape, dtype=bool)
     starts[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     first = np.flatnonzero(starts)
     lengths = np.diff(first, append=starts.size)
-    tied = _scores_by_double_rank(pooled.shape[1])[2 * (first % pooled.shape[1]) + lengths - 1]
-    scores = np.empty(pooled.shape)
-    np.put_along_axis(scores, order, np.repeat(tied, lengths).reshape(pooled.shape), axis=1)
+    tied = _scores_by_double_rank(together.shape[1])[2 * (first % together.shape[1]) + lengths - 1]
+    scores = np.empty(together.shape)
+    np.put_along_axis(scores, order, np.repeat(tied, lengths).reshape(together.shape), axis=1)
     return scores.reshape(halves.shape)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from fit.chain import Chain, blank_chain
 from fit.compiled import Floats, Integers, Singles
-from fit.diagnostics import ess_mean
+from fit.diagnostics import ess_mean, pooled
 from fit.hierarchy import log_pin
 from fit.importance import integrate_participants, weigh_points
 from fit.likelihood import new_scratch
@@ -51,7 +51,7 @@ def estimate_evidence(
     # Proposals fitted to the draws that they are judged on would bias the result.
     half = posterior.groups.shape[1] // 2
     weigher = _Weigher(target, posterior.groups[:, :half], posterior.thetas[:, :half], threads, rng)
-    groups, thetas = _pooled(posterior.groups[:, half:]), _pooled(posterior.thetas[:, half:])
+    groups, thetas = pooled(posterior.groups[:, half:]), pooled(posterior.thetas[:, half:])
     order = rng.permutation(len(groups))
     ess = float(ess_mean(posterior.groups[:, half:]).min())
 
@@ -114,10 +114,6 @@ def bridge(at_posterior: Floats, at_proposal: Floats, chains: Integers, ess: flo
     return Evidence(float(low), math.sqrt(variance))
 
 
-def _pooled(draws: np.ndarray) -> np.ndarray:
-    return draws.reshape(-1, *draws.shape[2:])
-
-
 class _Weigher:
     """Log weights of group parameters: prior times estimated likelihood over proposal density."""
 
@@ -130,7 +126,7 @@ class _Weigher:
         rng: np.random.Generator,
     ) -> None:
         self.target, self.threads, self.rng = target, threads, rng
-        self.groups, self.thetas = _pooled(groups), _pooled(thetas)
+        self.groups, self.thetas = pooled(groups), pooled(thetas)
         self.sites = fit_sites(self.groups, self.thetas, rounds=4)
         # The group's proposal is built like a participant's, with the prior as its population.
         self.normals = np.ascontiguousarray(target.prior.normals.reshape(-1, 2).T)

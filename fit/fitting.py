@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -38,9 +39,15 @@ def sample_problem(problem: Problem, threads: int = 1) -> Posterior:
     options = problem.options
     rng = random_stream(options.seed, "chains", problem.model, problem.category)
     if options.sampler == "paper":
-        return sample_as_published(problem.target(), rng=rng)
+        return replace(sample_as_published(problem.target(), rng=rng), min_ess=options.min_ess)
     with _thread_pool(threads) as pool:
-        return sample(problem.target(), max_sweeps=options.max_sweeps, threads=pool, rng=rng)
+        return sample(
+            problem.target(),
+            max_sweeps=options.max_sweeps,
+            min_ess=options.min_ess,
+            threads=pool,
+            rng=rng,
+        )
 
 
 def fit_problem(problem: Problem, threads: int = 1) -> Fit:

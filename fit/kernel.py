@@ -206,7 +206,7 @@ def _extremes(values: Singles) -> tuple[f32, f32]:
 
 
 @inlined
-def _trusted(density: f32) -> bool:
+def _trusted(density: f32) -> np.bool_:
     return (density >= f32(MIN_DENSITY)) & (density < f32(1e30))
 
 
@@ -215,7 +215,7 @@ def _count_doubtful(density: Singles) -> int:
     trusted = np.int32(0)
     for i in range(len(density)):
         trusted = np.int32(trusted + _trusted(density[i]))
-    return len(density) - trusted
+    return len(density) - int(trusted)
 
 
 @reduction
@@ -224,7 +224,7 @@ def _sum_of_logs(density: Singles) -> float:
     total = 0.0
     for start in range(0, len(density), 1008):
         chunk = density[start : start + 1008]
-        exponents, product = 0, 1.0
+        exponents, product = np.int64(0), np.float64(1)
         for i in range(len(chunk)):
             bits = f32(chunk[i]).view(np.int32)
             exponents += (bits >> 23) - 127

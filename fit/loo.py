@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fit.compiled import Floats
+from fit.diagnostics import pooled
 from fit.drift_models import FREE
 from fit.likelihood import new_scratch, trial_densities
 from fit.results import Fit
@@ -18,7 +19,7 @@ def pointwise_loo(fit: Fit, threads: int = 1) -> Floats:
 
     likelihood = fit.problem.likelihood()
     scratch = new_scratch(likelihood)
-    thetas = fit.thetas.reshape(-1, *fit.thetas.shape[2:])
+    thetas = pooled(fit.thetas)
     thetas = thetas[np.linspace(0, len(thetas) - 1, min(len(thetas), MAX_DRAWS)).astype(int)]
     results = []
     for participant in range(thetas.shape[2]):

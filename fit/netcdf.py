@@ -95,36 +95,36 @@ def read_attributes(path: Path) -> dict[str, Any]:
 def read_fit(path: str | Path) -> Fit:
     about = read_attributes(Path(path))
     with xr.open_datatree(path, engine=ENGINE) as tree:
-        tree.load()
-    posterior, constants = tree["posterior"], tree["constant_data"]
-    parameters = tuple(constants["parameter"].values.tolist())
-    trials = {
-        name: pd.Categorical.from_codes(
-            constants[f"{name}_index"].values, constants[name].values.tolist()
+        posterior, observed, constants, summary = (
+            {str(name): array.to_numpy() for name, array in tree.children[group].variables.items()}
+            for group in ("posterior", "observed_data", "constant_data", "summary")
         )
+    parameters = tuple(constants["parameter"].tolist())
+    labels = {
+        name: pd.Categorical.from_codes(constants[f"{name}_index"], constants[name].tolist())
         for name in LABELS
     }
     problem = Problem(
         model=about["model"],
         category=about["category"],
-        trials=pd.DataFrame(trials | {n: tree["observed_data"][n].values for n in ("same", "rt")}),
+        trials=pd.DataFrame(labels | observed),
         window=(float(about["min_rt"]), float(about["max_rt"])),
         parameters=parameters,
-        columns=constants["drift_columns"].values,
+        columns=constants["drift_columns"],
         drift=parse_model(about["model"])[1].function,
-        drift_start=constants["drift_start"].values,
-        prior=GroupPrior(constants["prior"].values, np.flatnonzero(constants["relative"].values)),
+        drift_start=constants["drift_start"],
+        prior=GroupPrior(constants["prior"], np.flatnonzero(constants["relative"])),
         distance_scale=float(about["distance_scale"]),
         options=FitOptions.model_validate_json(about["settings"]),
         trials_hash=about["trials_hash"],
     )
-    groups = np.stack([posterior[name].values for name in group_names(parameters)], axis=2)
+    groups = np.stack([posterior[name] for name in group_names(parameters)], axis=2)
     return Fit(
         problem,
         groups.reshape(*groups.shape[:2], len(LEVELS), -1),
-        np.stack([posterior[name].values for name in parameters], axis=2),
-        tree["summary"]["group"].values,
-        tree["summary"]["individual"].values,
+        np.stack([posterior[name] for name in parameters], axis=2),
+        summary["group"],
+        summary["individual"],
         Evidence(float(about["log_evidence"]), float(about["log_evidence_se"])),
         bool(about["chains_converged"]),
         int(about["sweeps"]),

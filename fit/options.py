@@ -27,6 +27,8 @@ class FitOptions(Settings):
     # Multiplies every prior's SD.
     prior_width: float = Field(default=1.0, gt=0)
     sampler: Literal["default", "paper"] = "default"
+    # The bulk ESS that every group parameter must reach. It can only be raised.
+    min_ess: int = Field(default=400, ge=400, le=20_000)
     # Per chain, with warm-up.
     max_sweeps: int = Field(default=100_000, ge=1100)
     target_error: float = Field(default=0.3, ge=0.01)

@@ -101,7 +101,7 @@ def compare_models(
                 results = workers.run(pointwise_loo, fits[""])
                 done = dict(bars.track(results, len(fits[""]), description="PSIS-LOO"))
             comparison = replace(
-                comparison, loo=loo_table(fits[""], [*map(done.get, sorted(done))])
+                comparison, loo=loo_table(fits[""], [done[i] for i in sorted(done)])
             )
         if folder:
             write_tables(comparison, folder)

@@ -35,6 +35,7 @@ class Posterior:
     groups: Floats  # chain x draw x (mu or sigma) x parameter
     thetas: Singles  # chain x draw x parameter x participant
     sweeps: int  # per chain, with warm-up
+    min_ess: int = MIN_GROUP_ESS
 
     @cached_property
     def group_diagnostics(self) -> tuple[Floats, Floats]:
@@ -49,7 +50,7 @@ class Posterior:
         rhat, ess = self.group_diagnostics
         return bool(
             rhat.max() <= MAX_GROUP_RHAT
-            and ess.min() >= MIN_GROUP_ESS
+            and ess.min() >= self.min_ess
             and np.mean(self.participant_diagnostics[0] <= MAX_PARTICIPANT_RHAT)
             >= MIN_PARTICIPANT_SHARE
         )

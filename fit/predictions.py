@@ -50,7 +50,7 @@ def predict(fits: list[Fit]) -> Predictions:
     likelihoods = [fit.problem.likelihood() for fit in fits]
     right_answer = trials["cell"].astype(str).str.startswith("same").to_numpy()
     longest = max(fit.problem.window[1] for fit in fits)
-    summaries = [
+    summaries: list[_Conditions | _Means] = [
         _Conditions(trials, longest),
         _Means(trials, ["category", "participant"]),
         _Means(trials, ["category", "study_image", "test_image", "cell"]),

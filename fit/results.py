@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fit.compiled import Floats, Singles
+from fit.diagnostics import pooled
 from fit.evidence import Evidence
 from fit.posterior import MAX_PARTICIPANT_RHAT
 from fit.priors import group_names
@@ -55,7 +56,8 @@ class Fit:
 
 def statistics(draws: Floats | Singles, diagnostics: tuple[Floats, Floats]) -> Floats:
     """`STATISTICS` of draws shaped chain x draw x anything."""
-    pooled = np.sort(draws.reshape(draws.shape[0] * draws.shape[1], -1).T.copy(), axis=1)
-    mean, sd = pooled.mean(axis=1, dtype=np.float64), pooled.std(axis=1, ddof=1, dtype=np.float64)
-    summaries = np.array([mean, sd, *np.quantile(pooled, [0.025, 0.975], axis=1)])
+    # Quantiles of sorted rows cost next to nothing, and sorting is quicker than selecting.
+    rows = np.sort(np.ascontiguousarray(pooled(draws).reshape(len(pooled(draws)), -1).T))
+    mean, sd = rows.mean(axis=1, dtype=np.float64), rows.std(axis=1, ddof=1, dtype=np.float64)
+    summaries = np.array([mean, sd, *np.quantile(rows, [0.025, 0.975], axis=1)])
     return np.concatenate([summaries.reshape(-1, *draws.shape[2:]), diagnostics])

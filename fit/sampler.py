@@ -51,7 +51,12 @@ class _Chains:
 
 
 def sample(
-    target: Target, *, max_sweeps: int, threads: Executor, rng: np.random.Generator
+    target: Target,
+    *,
+    max_sweeps: int,
+    min_ess: int = MIN_GROUP_ESS,
+    threads: Executor,
+    rng: np.random.Generator,
 ) -> Posterior:
     """Sample the posterior. The number of threads does not change the draws."""
     chains = _Chains(target, threads, rng)
@@ -63,7 +68,7 @@ def sample(
     thin = int(np.clip((max_sweeps - chains.sweeps) // DRAWS, 1, FIRST_THINNING))
     while True:
         record = chains.run(DRAWS, thin)
-        posterior = Posterior(record.groups, record.thetas, chains.sweeps)
+        posterior = Posterior(record.groups, record.thetas, chains.sweeps, min_ess)
         far_off = posterior.group_diagnostics[1].min() < MIN_GROUP_ESS / 3
         if not far_off or chains.sweeps + 4 * DRAWS * thin > max_sweeps:
             break
@@ -71,11 +76,12 @@ def sample(
         chains.tuning = retune(chains.tuning, record, settled=True)
         thin *= 2
 
-    while not posterior.converged and chains.sweeps + DRAWS // 4 * thin <= max_sweeps:
-        more = chains.run(DRAWS // 4, thin)
+    kept = DRAWS * (min_ess // MIN_GROUP_ESS)
+    while not posterior.converged and chains.sweeps + kept // 4 * thin <= max_sweeps:
+        more = chains.run(kept // 4, thin)
         groups = np.concatenate([posterior.groups, more.groups], axis=1)
         thetas = np.concatenate([posterior.thetas, more.thetas], axis=1)
-        if groups.shape[1] > 2 * DRAWS:
+        if groups.shape[1] > 2 * kept:
             groups, thetas, thin = groups[:, 1::2].copy(), thetas[:, 1::2].copy(), 2 * thin
-        posterior = Posterior(groups, thetas, chains.sweeps)
+        posterior = Posterior(groups, thetas, chains.sweeps, min_ess)
     return posterior

@@ -38,7 +38,7 @@ def fit_sites(
     return sites
 
 
-def _moments(draws: Floats) -> tuple[Floats, Floats]:
+def _moments(draws: Floats | Singles) -> tuple[Floats, Floats]:
     """Each participant's mean and covariance."""
     by_participant = np.ascontiguousarray(draws.transpose(2, 1, 0), dtype=np.float64)
     mean = by_participant.mean(axis=2)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fit.compiled import Floats, Singles
-from fit.diagnostics import ess_mean
+from fit.diagnostics import ess_mean, pooled
 from fit.hierarchy import SIGMA
 from fit.sites import fit_sites
 from fit.sweeps import Record, Tuning
@@ -44,7 +44,7 @@ def release_group(tuning: Tuning) -> Tuning:
 
 def retune(tuning: Tuning, record: Record, *, settled: bool) -> Tuning:
     """Learn from all chains' record. Until they have `settled`, earlier lessons are dropped."""
-    groups, thetas = (a.reshape(-1, *a.shape[2:]) for a in (record.groups, record.thetas))
+    groups, thetas = pooled(record.groups), pooled(record.thetas)
     crossover_scales = _rescale(tuning.crossover_scales, record.crossovers, CROSSOVER_RATE)
     tuning = tuning._replace(
         sites=fit_sites(groups, thetas, tuning.sites if settled else None),

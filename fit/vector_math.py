@@ -10,11 +10,10 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 from numpy import float32 as f32
 from numpy.polynomial import Chebyshev, Polynomial
 
-from fit.compiled import Floats, entry, inlined
+from fit.compiled import Floats, entry, inlined, primitive
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 LOG2_E = math.log2(math.e)
@@ -26,7 +25,7 @@ Z_LIMIT_32, Z_LIMIT = 8.5, 25.0
 def _polynomial(function: Callable[[float], float], low: float, high: float, degree: int) -> Any:
     """An unrolled polynomial close to `function` on [low, high], in its argument's precision."""
 
-    @intrinsic
+    @primitive
     def evaluate(_: Any, x: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             fitted = Chebyshev.interpolate(np.vectorize(function), degree, (low, high))

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from fit.comparison import TOTAL, Comparison
-from fit.posterior import MAX_GROUP_RHAT, MAX_PARTICIPANT_RHAT, MIN_GROUP_ESS
+from fit.posterior import MAX_GROUP_RHAT, MAX_PARTICIPANT_RHAT
 from fit.results import Fit
 
 # Jeffreys's grades, by the log10 Bayes factor that each needs.
@@ -88,7 +88,8 @@ def fit_warnings(comparison: Comparison) -> list[str]:
         if people := fit.badly_mixed():
             listed = ", ".join(people[:20]) + (f" and {len(people) - 20} more" * (len(people) > 20))
             warnings.append(
-                f"{name}: participants who mixed badly (R-hat over {MAX_PARTICIPANT_RHAT}): {listed}."
+                f"{name}: participants who mixed badly "
+                f"(R-hat over {MAX_PARTICIPANT_RHAT}): {listed}."
             )
     return warnings
 
@@ -103,7 +104,7 @@ def _shortfall(fit: Fit) -> str:
     return (
         f"After {fit.sweeps} sweeps, the worst group R-hat is {group['rhat'].max():.3f} (at most "
         f"{MAX_GROUP_RHAT} is needed) and the lowest ESS {group['ess_bulk'].min():.0f} "
-        f"(at least {MIN_GROUP_ESS}). {remedy}"
+        f"(at least {options.min_ess}). {remedy}"
     )
 
 

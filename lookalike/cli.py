@@ -9,7 +9,12 @@ from lookalike.command import BAD_INPUT, run
 # Each module has a `command`, and is imported only when it is asked for.
 COMMANDS = {
     "render": ("stimuli.render", "Render novel 3D objects, their masks and a manifest"),
-    "distances": ("stimuli.distances", "Turn images into distances, with a network or pixels"),
+    "distances": (
+        "stimuli.distances",
+        "Turn images into distances, with a network, HMAX or pixels",
+    ),
+    "morphs": ("stimuli.morphs", "Render cat/dog morphs, their mask and a manifest"),
+    "categorise": ("stimuli.categorise", "Train a CBF on labelled images, and write its distances"),
     "station": ("experiment.station", "Check a lab computer"),
     "run": ("experiment.run", "Run one participant"),
     "roster": ("experiment.roster", "Show who has finished what"),
@@ -20,11 +25,12 @@ COMMANDS = {
     "report": ("fit.report", "Write a comparison's report again from its saved fits"),
     "observers": ("simulate.observers", "Simulate participants"),
     "recovery": ("simulate.recovery", "Study parameter recovery, model recovery and calibration"),
+    "cbf": ("simulate.cbf", "Run the simulations of Categorical Basis Functions"),
 }
 
 
 def usage() -> str:
-    rows = [f"  {name:<11}{summary}" for name, (_, summary) in COMMANDS.items()]
+    rows = [f"  {name:<12}{summary}" for name, (_, summary) in COMMANDS.items()]
     return "\n".join(["Usage: lookalike COMMAND [--help] ...", "", "Commands:", *rows])
 
 

@@ -29,16 +29,13 @@ class Ledger:
     def open(
         self, settings: dict[str, Any], designs: Mapping[str, str], *, replace_old: bool
     ) -> None:
-        """Record the study, unless the folder has another. `designs` has a hash per trial count."""
+        """Record the study, unless the folder has another. `designs` are hashes by length."""
         path = self.folder / RECORD
-        stored = read_json(path, FORMAT_VERSION) if path.exists() else {"designs": {}}
-        before = stored.get("settings", settings)
-        changed = [
-            name
-            for name, value in json.loads(json.dumps(settings)).items()
-            if path.exists() and before.get(name) != value
-        ]
-        if any(stored["designs"].get(size, digest) != digest for size, digest in designs.items()):
+        settings = json.loads(json.dumps(settings))
+        stored = read_json(path, FORMAT_VERSION) if path.exists() else {}
+        before, known = stored.get("settings", settings), stored.get("designs", {})
+        changed = [name for name, value in settings.items() if before.get(name) != value]
+        if any(known.get(size, digest) != digest for size, digest in designs.items()):
             changed.append("design or distances")
         if changed and not replace_old:
             raise InputError(
@@ -47,9 +44,13 @@ class Ledger:
             )
         if changed:
             set_aside(self.folder, [self.folder / name for name in OUTPUTS])
-        record = {"format_version": FORMAT_VERSION, "settings": settings}
-        record["designs"] = ({} if changed else stored["designs"]) | designs
-        write_json(path, record | {"versions": versions("numpy", "numba")})
+        record = {
+            "format_version": FORMAT_VERSION,
+            "settings": settings,
+            "designs": {**({} if changed else known), **designs},
+            "versions": versions("numpy", "numba"),
+        }
+        write_json(path, record)
 
     def run(
         self, work: Callable[[Replicate, int], Outcome], workers: Workers, *, progress: bool

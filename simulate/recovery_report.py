@@ -63,16 +63,19 @@ def _parameters(table: pd.DataFrame, size: str) -> list[str]:
             sentences.append(f"The {whose} true values did not vary, so there is no correlation.")
         elif names:
             sentences.append(
-                f"{size}, this design cannot recover these {whose} parameters, whose estimates correlate under {RECOVERED} with the truth: {names}."
+                f"{size}, this design cannot recover these {whose} parameters, "
+                f"whose estimates correlate under {RECOVERED} with the truth: {names}."
             )
         else:
             sentences.append(
-                f"{size}, every one of the {whose} parameters is recovered, with a correlation of at least {RECOVERED}."
+                f"{size}, all {whose} parameters are recovered, "
+                f"with correlations of at least {RECOVERED}."
             )
     coverage = table.groupby("level")["coverage95"].mean()
     return [
         *sentences,
-        f"The 95% intervals covered {coverage['participant']:.1%} of individuals' true values, and {coverage['group']:.1%} of the group's.",
+        f"The 95% intervals covered {coverage['participant']:.1%} of individuals' true values, "
+        f"and {coverage['group']:.1%} of the group's.",
     ]
 
 

@@ -82,7 +82,7 @@ class Scenario:
         trials: int | None = None,
         categories: Sequence[str] | None = None,
     ) -> "Scenario":
-        """The list that the lab task would show under this seed, on the example's objects or yours."""
+        """The list that the lab task would show under this seed."""
         if not isinstance(study, Study):
             study = Study.read(study) if study else Study()
         if trials is not None:

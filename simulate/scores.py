@@ -73,7 +73,7 @@ def score_parameters(outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.Data
     return table[[*labels[:2], *table.columns[4:], *SIZE]], sample
 
 
-def _sums(true: Floats, mean: Floats, covered: Floats, level: str) -> Floats:
+def _sums(true: Floats, mean: Floats, covered: np.ndarray, level: str) -> Floats:
     # Participants are correlated within a fit: differences between fits would flatter them.
     x, y = (true - true.mean(), mean - mean.mean()) if level == "participant" else (true, mean)
     terms = [np.ones(len(x)), x, y, x * x, y * y, x * y, mean - true, (mean - true) ** 2, covered]

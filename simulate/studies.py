@@ -74,7 +74,7 @@ def run_recovery(
         population is not None or len(categories or ()) > 1 or len(sizes) * len(lengths) > 1
     ):
         raise InputError(
-            "Calibration takes one category and one size, and draws its populations from the priors."
+            "Calibration takes one category and one size, and no population: it uses the priors."
         )
 
     scenarios = []
@@ -147,5 +147,6 @@ def _check(
     blocks = [block for model in models for block in scenario.blocks(model)]
     parameters = [name for block in blocks for name in block.problem.parameters]
     refuse_unknown(scenario.options.priors, parameters, "Priors")
-    for block in blocks if people else ():
-        block.group_of(people)
+    if people:
+        for block in blocks:
+            block.group_of(people)

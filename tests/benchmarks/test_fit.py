@@ -1,0 +1,166 @@
+"""The likelihood, single fits, the paper's whole comparison, and how they grow."""
+
+import math
+import time
+import timeit
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+
+from experiment.trials import read_trials
+from fit.executor import Workers
+from fit.fitting import fit_problem
+from fit.inputs import Prepared, load_distances
+from fit.likelihood import log_likelihoods
+from fit.options import FitOptions
+from fit.pipeline import compare_models
+from lookalike.cli import COMMANDS
+from simulate.synthetic import simulate_observers
+from stimuli.example_study import example_distance_files
+
+CATEGORIES = ["greeble1", "greeble2", "sheinbug", "ziggerin1", "ziggerin2"]
+
+
+@numba.njit
+def scalar_accumulator(t, A, B, v, s):
+    if t <= 0:
+        return 0.0, 1.0
+    low, high = (B / t - v) / s, ((A + B) / t - v) / s
+    pdf_low, pdf_high = math.exp(-low * low / 2), math.exp(-high * high / 2)
+    cdf_low, cdf_high = math.erfc(-low / 2**0.5) / 2, math.erfc(-high / 2**0.5) / 2
+    fall = (pdf_low - pdf_high) / (2 * math.pi) ** 0.5
+    density = (v * (cdf_high - cdf_low) + s * fall) / A
+    return density, (high * cdf_high - low * cdf_low - fall) * t * s / A
+
+
+@numba.njit
+def scalar_log_likelihoods(blocks, counts, thetas):
+    totals = np.zeros(len(counts))
+    for person, (A, B, t0, s_same, s_diff, c, beta) in enumerate(thetas):
+        for rt, same, distance in blocks[person, :, : counts[person]].T:
+            v, mass = 1 / (1 + beta * math.exp(c * distance)), 0.0
+            for end, sign in ((0.2, 1), (3.0, -1)):
+                later = scalar_accumulator(end - t0, A, B, v, s_same)[1]
+                mass += sign * later * scalar_accumulator(end - t0, A, B, 1 - v, s_diff)[1]
+            first = scalar_accumulator(rt - t0, A, B, v, s_same)
+            second = scalar_accumulator(rt - t0, A, B, 1 - v, s_diff)
+            race = first[0] * second[1] if same else second[0] * first[1]
+            totals[person] += math.log(0.98 * race / mass + 0.02 / 5.6)
+    return totals
+
+
+def simulated_problem(participants, trials):
+    table = read_trials(
+        simulate_observers(participants, trials=trials, categories=["plim1"]).trials
+    )
+    distances = load_distances(["resnet50"], example_distance_files())
+    return Prepared.of(table, ["plim1"], FitOptions()).problems(
+        ["resnet50"], distances, FitOptions()
+    )[0]
+
+
+def test_the_kernel_against_the_same_formula_in_scalar_numba(record):
+    target = simulated_problem(215, 180).target()
+    likelihood, theta = target.likelihood, target.start
+    both = {
+        "vectorised": lambda: log_likelihoods(likelihood, theta),
+        "scalar": lambda: scalar_log_likelihoods(likelihood.blocks, likelihood.counts, theta.T),
+    }
+    assert both["vectorised"]() == pytest.approx(both["scalar"](), abs=1e-3)
+    per_trial = 1e9 / likelihood.counts.sum()
+    record(
+        lambda: {
+            f"{name}, ns a trial": per_trial * min(timeit.repeat(f, number=1, repeat=50))
+            for name, f in both.items()
+        }
+    )
+
+
+def test_the_demo(record, command, tmp_path):
+    record(lambda: command("fit.compare", "--demo", "--out", tmp_path))
+    assert pd.read_csv(tmp_path / "comparison.csv")["model"][0] == "resnet50"
+
+
+def test_ten_real_fits(record, command, real, tmp_path):
+    record(lambda: command("fit.compare", *real(), "--out", tmp_path / "out"))
+
+
+def test_the_papers_whole_comparison_and_its_report(record, command, real, shared_data, tmp_path):
+    arguments = [*real(), "--out", tmp_path / "out"]
+    for name in ("vgg", "resnet", "inception"):
+        arguments += ["--distances", f"{name}={shared_data}/novel_objects/pairs_{name}.csv"]
+    record(
+        lambda: (
+            command("fit.compare", *arguments)
+            | {"report, wall": command("fit.report", tmp_path / "out")["wall"]}
+        )
+    )
+
+
+@pytest.mark.parametrize("category", CATEGORIES)
+def test_the_spread_of_evidences_over_five_seeds(record, real, category):
+    trials, _, distances = real(category)
+
+    def measure():
+        sources = {"cnn": distances.removeprefix("cnn=")}
+        began = time.process_time()
+        runs = [compare_models(trials, sources, seed=seed, workers=Workers(1)) for seed in range(5)]
+        assert all(run.converged for run in runs)
+        models = pd.concat(run.ranking for run in runs).groupby("model")
+        ratios = models["log_evidence"].std() / models["log_evidence_se"].mean()
+        return {"CPU s a fit": (time.process_time() - began) / 10} | ratios.to_dict()
+
+    figures = record(measure)
+    assert max(figures["cnn"], figures["free"]) <= 2
+
+
+@pytest.mark.parametrize(("participants", "trials"), [(215, 180), (2150, 180), (215, 1800)])
+def test_growth(record, command, tmp_path, monkeypatch, participants, trials):
+    import fit.fitting
+
+    seconds = {}
+    for name in ("sample", "estimate_evidence"):
+
+        def timed(*arguments, _name=name, _step=getattr(fit.fitting, name), **options):  # noqa: B008
+            began, result = time.process_time(), _step(*arguments, **options)
+            seconds[_name] = time.process_time() - began
+            return result
+
+        monkeypatch.setattr(fit.fitting, name, timed)
+
+    def measure():
+        result = fit_problem(simulated_problem(participants, trials))
+        assert result.converged
+        simulate_observers(participants, trials=trials, categories=["plim1"]).write(tmp_path)
+        distances = f"resnet50={example_distance_files()['resnet50']}"
+        whole = command(
+            "fit.compare",
+            tmp_path / "trials.csv",
+            "--distances",
+            distances,
+            "--out",
+            tmp_path / "out",
+        )
+        per_sweep = {
+            "sweeps": result.sweeps,
+            "ms a sweep": 1000 * seconds["sample"] / result.sweeps / 4,
+        }
+        return seconds | per_sweep | {"error": result.evidence.error} | whole
+
+    record(measure)
+
+
+def test_help(record, command):
+    record(
+        lambda: {name: command(module, "--help")["wall"] for name, (module, _) in COMMANDS.items()}
+    )
+
+
+def test_compiling(record, command, shared_data, tmp_path):
+    arguments = ["fit.compare", shared_data / "tiny/trials.csv", "--out"]
+    empty = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    record(
+        lambda: {n: command(*arguments, tmp_path / n, env=empty)["wall"] for n in ("cold", "warm")}
+    )
