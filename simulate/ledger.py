@@ -29,7 +29,7 @@ class Ledger:
     def open(
         self, settings: dict[str, Any], designs: Mapping[str, str], *, replace_old: bool
     ) -> None:
-        """Record the study, unless the folder has another. `designs` are hashes by length."""
+        """Record the study, unless the folder has another. `designs` are hashes."""
         path = self.folder / RECORD
         settings = json.loads(json.dumps(settings))
         stored = read_json(path, FORMAT_VERSION) if path.exists() else {}
