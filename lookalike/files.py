@@ -1,5 +1,6 @@
 """Reading text, and writing files so that a crash leaves the old one or the new one."""
 
+import codecs
 import gzip
 import hashlib
 import os
@@ -7,7 +8,7 @@ import re
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import charset_normalizer
@@ -35,11 +36,25 @@ def read_text(path: Path) -> str:
         raise too_large
     # How plausible a reading looks is no guide in a table, so every valid one is let through.
     readings = charset_normalizer.from_bytes(
-        raw, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+        _without_cut_letter(raw),
+        cp_isolation=ENCODINGS,
+        threshold=float("inf"),
+        preemptive_behaviour=False,
     )
     if not readings:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
     return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
+
+
+def _without_cut_letter(raw: bytes) -> bytes:
+    """Half a letter at the end of UTF-8 would make all the others read as Windows-1252."""
+    written = raw.rstrip(b"\0")
+    if not written[-1:].isascii():
+        with suppress(UnicodeDecodeError):
+            text, length = codecs.utf_8_decode(written)
+            # After plain ASCII, the same bytes may be a whole letter of Windows-1252.
+            return raw if text.isascii() else written[:length]
+    return raw
 
 
 @contextmanager

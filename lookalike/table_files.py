@@ -49,12 +49,15 @@ def read_grid(path: Path, expect: Collection[str]) -> tuple[list[str], pd.DataFr
     separator, sample = _find_separator(text, expect)
     start = _header_position(path, sample, expect)
     header = sample[start]
+    if cut_in_quotes := _ends_in_quotes(text, separator):
+        text += '"'
     # One column to spare shows a row that is too long, which pandas would otherwise shift.
     cells = _parse(path, text, separator, width=max(map(len, sample)) + 1).iloc[start + 1 :]
     if text.count("\n") > len(cells) + start + 1 - (not text.endswith("\n")):
         _refuse_swallowed_rows(path, cells, separator, len(header))
     notes = []
-    if len(cells) and _ends_short(text, separator, sample[start : start + len(cells)]):
+    earlier = sample[start : start + len(cells)]
+    if len(cells) and (cut_in_quotes or _ends_short(text, separator, earlier)):
         notes.append(f"{path}: row {cells.index[-1]} is cut short, and was left out.")
         cells = cells.iloc[:-1]
     return *_align(path, header, cells), notes
@@ -105,6 +108,14 @@ def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, separator: str, widt
             first, *_, last = (line.count(separator) for line in cell.split("\n"))
             if (first, last) == (width - 1 - position, position):
                 raise _unclosed(path, (column == cell).idxmax())
+
+
+def _ends_in_quotes(text: str, separator: str) -> bool:
+    """Whether the file stops inside a quoted cell that opens on its last line."""
+    line = text[text.rfind("\n") + 1 :]
+    # Only a cell that is still open takes in a line end.
+    is_open = '"' in line and _first_rows([line + "\n"], separator)[0][-1].endswith("\n")
+    return is_open and text.count('"') % 2 == 1
 
 
 def _ends_short(text: str, separator: str, earlier: Rows) -> bool:

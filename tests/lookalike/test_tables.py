@@ -123,6 +123,24 @@ def test_a_cut_last_row_is_left_out_with_a_note(read, whole):
     assert f"row {whole + 2} is cut short" in table.notes[0]
 
 
+@pytest.mark.parametrize("zeros", [0, 500])
+def test_a_power_cut_at_any_byte_spoils_no_other_row(tmp_path, zeros):
+    row, path = '1,"Würfel, ""猫""",2\n'.encode(), tmp_path / "t.csv"
+    for length in range(1, len(row) - len(",2\n") + 1):
+        path.write_bytes(b"id,name,value\n" + row + row[:length] + bytes(zeros))
+        table = read_table(path, expect=["id", "name"])
+        assert table.text("name").tolist() == ['Würfel, "猫"']
+        assert "row 3 is cut short" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("café", "cp1252"), ("é", "utf-8"), ('5"', "ascii")]
+)
+def test_a_whole_last_cell_is_not_taken_for_a_cut_one(tmp_path, name, encoding):
+    (tmp_path / "t.csv").write_bytes(f"id,name\n1,a\n2,{name}".encode(encoding))
+    assert read_table(tmp_path / "t.csv").text("name").tolist() == ["a", name]
+
+
 def test_too_many_cells_are_refused(read, monkeypatch):
     monkeypatch.setattr(table_files, "MAX_CELLS", 11)
     with pytest.raises(InputError, match="limit of 11 cells"):
