@@ -12,7 +12,7 @@ from analysis.measures import MIN_GROUP
 from analysis.pages import write_page
 from analysis.reliability import MIN_PARTICIPANTS, MIN_TRIALS, SPLITS
 from experiment import quality
-from lookalike.errors import InputError
+from lookalike.folders import check_claim, claimed
 from lookalike.provenance import file_hash, versions
 from lookalike.records import write_json
 from lookalike.tables import write_table
@@ -20,24 +20,28 @@ from lookalike.tables import write_table
 FORMAT_VERSION = 1
 RECORD = "behaviour.json"
 TABLES = [name for name, kind in Behaviour.__annotations__.items() if kind is pd.DataFrame]
+OUTPUTS = (
+    "report.html",
+    RECORD,
+    *(f"{name}.csv" for name in TABLES),
+    *(f"figures/{name}.{kind}" for name in TABLES for kind in ("pdf", "png")),
+)
 
 
 def check_folder(out: Path) -> None:
     """Refuse to write over files that an earlier run of this analysis did not make."""
-    if out.is_file():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    figures = [f"figures/{name}.{kind}" for name in TABLES for kind in ("pdf", "png")]
-    for name in ["report.html", *(f"{table}.csv" for table in TABLES), *figures]:
-        if (out / name).exists() and not (out / RECORD).exists():
-            raise InputError(
-                f"{out / name} exists, and would be replaced. Give --out a new folder."
-            )
+    check_claim(out, "behaviour", OUTPUTS)
 
 
 def write_report(behaviour: Behaviour, out: str | Path) -> Path:
     """Write every table, figure and `report.html` into a folder, and return the page's path."""
     out = Path(out)
-    check_folder(out)
+    with claimed(out, "behaviour", OUTPUTS):
+        _write_files(behaviour, out)
+    return out / "report.html"
+
+
+def _write_files(behaviour: Behaviour, out: Path) -> None:
     record = {
         "format_version": FORMAT_VERSION,
         "settings": behaviour.settings,
@@ -72,7 +76,6 @@ def write_report(behaviour: Behaviour, out: str | Path) -> Path:
         max_categories=MAX_CATEGORIES,
         halves={"splits": SPLITS, "participants": MIN_PARTICIPANTS, "trials": MIN_TRIALS},
     )
-    return out / "report.html"
 
 
 def _page_tables(behaviour: Behaviour) -> dict[str, pd.DataFrame]:

@@ -9,19 +9,32 @@ from filelock import FileLock, Timeout
 
 from lookalike.errors import InputError
 
+MARK = ".lookalike-{}"
+
+
+def check_claim(folder: Path, owner: str, outputs: Iterable[str]) -> None:
+    """Refuse a folder that has one of `outputs` that `owner` did not write. It writes nothing."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give --out a folder.")
+    taken = [name for name in outputs if (folder / name).exists()]
+    if taken and not (folder / MARK.format(owner)).exists():
+        raise InputError(f"{folder / taken[0]} would be overwritten. Choose another --out folder.")
+
 
 @contextmanager
 def claimed(folder: Path, owner: str, outputs: Iterable[str]) -> Iterator[None]:
-    """Lock the folder. Refuse it if it has one of `outputs` that `owner` did not write."""
-    mark = folder / f".lookalike-{owner}"
-    if not mark.exists() and (taken := [name for name in outputs if (folder / name).exists()]):
-        raise InputError(f"{folder / taken[0]} would be overwritten. Choose another --out folder.")
+    """Lock a folder that passes `check_claim`, and make `owner` its only owner."""
+    check_claim(folder, owner, outputs)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout as error:
         raise InputError(f"Another run is writing to {folder}. Wait for it to end.") from error
     with lock:
+        mark = folder / MARK.format(owner)
+        # A command that stopped here before its report must not come back and replace this one's.
+        for other in set(folder.glob(MARK.format("*"))) - {mark}:
+            other.unlink()
         mark.touch()
         yield
 

@@ -101,7 +101,7 @@ def test_bad_options_write_nothing(study, tmp_path, options, message):
 
 def test_a_users_own_files_are_not_replaced(tmp_path):
     (tmp_path / "participants.csv").write_text("name,age\n")
-    with pytest.raises(InputError, match=r"participants\.csv exists"):
+    with pytest.raises(InputError, match=r"participants\.csv would be overwritten"):
         command([tmp_path], tmp_path)
 
 
