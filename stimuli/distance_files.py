@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lookalike.errors import InputError
 from lookalike.table_files import column_key
-from lookalike.tables import Table, read_table
+from lookalike.tables import Table, keyword, read_table
 from stimuli.array_files import ARRAY_SUFFIXES, read_array_file
 from stimuli.distance_records import read_record
 from stimuli.distance_tables import ROUNDING, DistanceMatrix, Distances, PairDistances
@@ -57,27 +57,51 @@ def _read_tabular(source: Path | pd.DataFrame) -> Distances:
 
 
 def _read_square(table: Table) -> DistanceMatrix:
-    header = list(table.cells.columns)
-    # Row numbers from R or pandas may stand before the names.
-    label_column = max(range(min(2, len(header))), key=lambda i: len({*table.text(i)} & {*header}))
-    images, columns = table.text(label_column), pd.Index(header[label_column + 1 :])
-    if columns.has_duplicates:
-        repeated = columns[columns.duplicated()][0]
+    header, label = list(table.cells.columns), _names_column(table)
+    images = table.text(label)
+    columns = {i: name for i, name in enumerate(header) if name and i != label}
+    if (names := pd.Index(columns.values())).has_duplicates:
+        repeated = names[names.duplicated()][0]
         raise InputError(f"{table.source}: the header has {repeated!r} more than once.")
-    order = columns.get_indexer(images)
+    # Letter case counts only where it tells two names apart.
+    cased = any(len({*map(str.casefold, side)}) < len({*side}) for side in (images, names))
+    key = str if cased else str.casefold
+    positions = {key(name): i for i, name in columns.items()}
     table.refuse(
-        order < 0,
+        [key(image) not in positions for image in images],
         lambda i: (
             f"{images[i]!r} is not in the header. Distances are a square table with image "
             "names on both axes, or have the columns study_image, test_image and distance."
         ),
     )
-    if len(unlisted := columns.difference(images)):
-        raise InputError(f"{table.source}: {unlisted[0]!r} is in the header, but has no row.")
-    values = np.column_stack([table.numbers(int(i) + label_column + 1) for i in order])
+    order = [positions[key(image)] for image in images]
+    # Row numbers from R or pandas may stand before the names.
+    known = {label, *order, *([0] if label == 1 or not header[0] else [])}
+    for i, name in enumerate(header):
+        if i not in known and _holds_numbers(table, i):
+            raise InputError(f"{table.source}: {name!r} is in the header, but has no row.")
+
+    values = np.column_stack([table.numbers(i) for i in order])
+    np.fill_diagonal(values, np.nan_to_num(values.diagonal()))
     return DistanceMatrix.checked(
         images, _mirror_triangle(values), source=table.source, rows=table.cells.index
     )
+
+
+def _names_column(table: Table) -> int:
+    """The first column that repeats most of the header. The top row rules out nearly all."""
+    header = set(map(keyword, table.cells.columns)) - {""}
+    top = table.cells.iloc[0]
+    candidates = [i for i, cell in enumerate(top) if i < 2 or keyword(cell) in header]
+    return max(candidates, key=lambda i: len(header & set(table.convert(i, keyword))))
+
+
+def _holds_numbers(table: Table, column: int) -> bool:
+    """Remarks do not. A column that does may be that of an image whose row is lost."""
+    try:
+        return not np.isnan(table.numbers(column)).all()
+    except InputError:
+        return False
 
 
 def _mirror_triangle(values: NDArray[np.float64]) -> NDArray[np.float64]:
