@@ -1,5 +1,6 @@
 """One look for every figure, and one way to save them. No display is needed."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,10 +9,14 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from lookalike.errors import InputError
 from lookalike.files import atomic_path
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+SUFFIXES = (".pdf", ".png")
+# Our name in a figure's metadata, and the bytes in which PDF and PNG store it.
+METADATA, STORED = {"Creator": "lookalike"}, re.compile(rb"Creator(?: \(|\0)lookalike")
 STYLE: Any = {
     "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,
@@ -36,10 +41,17 @@ def figure_style() -> Iterator[None]:
 @figure_style()
 def save_figure(figure: Figure, stem: Path) -> Path:
     """Write `stem`.pdf and `stem`.png, and return the PNG's path."""
-    for suffix in (".pdf", ".png"):
+    for suffix in SUFFIXES:
         path = stem.with_name(stem.name + suffix)
         with atomic_path(path) as partial:
-            figure.savefig(partial)
+            figure.savefig(partial, metadata=METADATA)
         # The layout is the slow part, and the second format can reuse it.
         figure.set_layout_engine("none")
     return path
+
+
+def check_figure(stem: Path) -> None:
+    """Refuse a name under which `save_figure` would replace a file that it did not write."""
+    for path in (stem.with_name(stem.name + suffix) for suffix in SUFFIXES):
+        if path.exists() and not STORED.search(path.read_bytes()):
+            raise InputError(f"{path} exists, and is no earlier figure. Give --figure a new name.")

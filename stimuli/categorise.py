@@ -49,9 +49,7 @@ def command(
 
     check_destination(out, images, train or images)
     if outputs:
-        if outputs.suffix.lower() != ".csv" or outputs.resolve() == out.resolve():
-            raise InputError("--outputs must be a .csv file, and another than --out.")
-        check_destination(outputs, images, train or images)
+        _check_outputs(outputs, out)
     result = categorise_images(
         read_manifest(images, pattern=pattern) if pattern else images,
         front_end,
@@ -76,6 +74,17 @@ def command(
         "of the training images when their object is left out."
     )
     print(f"Wrote the distances between {len(result.outputs)} images to {out}")
+
+
+def _check_outputs(outputs: Path, out: Path) -> None:
+    if outputs.suffix.lower() != ".csv" or outputs.resolve() == out.resolve():
+        raise InputError("--outputs must be a .csv file, and another than --out.")
+    if outputs.exists():
+        with outputs.open("rb") as file:
+            if not file.readline(2**10).startswith((b"image,unit_", b'image,"unit_')):
+                raise InputError(
+                    f"{outputs} exists, and holds no CBF's outputs. Choose a new name."
+                )
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from lookalike.errors import InputError
-from lookalike.files import write_text
 from lookalike.provenance import file_hash, versions
+from lookalike.records import write_json
 from stimuli.distance_tables import DistanceMatrix
 
 FORMAT_VERSION = 1
@@ -23,7 +23,7 @@ def record_of(distances: DistanceMatrix) -> dict[str, Any]:
 
 def write_record(distances: DistanceMatrix, path: Path) -> None:
     record = record_of(distances) | {"sha256": file_hash(path)}
-    write_text(_beside(path), json.dumps(record, indent=2) + "\n")
+    write_json(_beside(path), record)
 
 
 def read_record(path: Path) -> dict[str, Any] | None:

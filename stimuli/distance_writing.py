@@ -10,7 +10,7 @@ from typing import Any
 from lookalike.errors import InputError
 from lookalike.files import atomic_path
 from lookalike.tables import as_spreadsheet_text
-from stimuli.distance_records import record_of, write_record
+from stimuli.distance_records import read_record, record_of, write_record
 from stimuli.distance_tables import DistanceMatrix
 from stimuli.manifest import MANIFEST
 from stimuli.rsatoolbox_files import HDF5_SUFFIXES, write_rsatoolbox
@@ -37,11 +37,18 @@ def write_distances(
 
 
 def check_destination(path: Path, *inputs: Path) -> None:
-    """`inputs` are files, or folders with a manifest, that must not be replaced."""
+    """Only distances that we wrote, and that are unchanged since, may be replaced.
+
+    Even those may not be among `inputs`, which are files, or folders with a manifest.
+    """
     if not path.name.lower().endswith(SUFFIXES) or path.is_dir():
         raise InputError(f"{path}: give a file whose name ends in {', '.join(SUFFIXES)}.")
     if any(path.resolve() in (given.resolve(), (given / MANIFEST).resolve()) for given in inputs):
         raise InputError(f"The output would replace the input {path}. Choose another name.")
+    if path.exists() and read_record(path) is None:
+        raise InputError(
+            f"{path} exists, and is not a distance file as lookalike wrote it. Choose another name."
+        )
 
 
 def _write_square(distances: DistanceMatrix, path: Path, digits: int, half: bool) -> None:

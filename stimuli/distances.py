@@ -47,6 +47,10 @@ def command(
     from stimuli.manifest import MANIFEST, read_manifest
 
     check_destination(out, images)
+    if figure:
+        from lookalike.figures import check_figure, save_figure
+
+        check_figure(figure.with_suffix(""))
     source = None
     if front_end is None:
         if images.is_dir() or images.name == MANIFEST or layer or weights or pattern:
@@ -72,7 +76,6 @@ def command(
     write_distances(distances, out)
     print(f"Wrote the distances between {len(distances.images)} images to {out}")
     if figure:
-        from lookalike.figures import save_figure
         from stimuli.distance_figure import distance_figure
 
         print(f"Drew {save_figure(distance_figure(distances, source), figure.with_suffix(''))}")

@@ -9,8 +9,9 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from lookalike.files import atomic_path, write_text
+from lookalike.files import atomic_path
 from lookalike.provenance import value_hash
+from lookalike.records import write_json
 
 # Raise it when a front end comes to give other features for the same record.
 FORMAT_VERSION = 1
@@ -36,7 +37,7 @@ class FeatureCache:
             return None
 
     def remember(self, request: Record, record: Record) -> None:
-        write_text(self._answer(request), json.dumps(record, indent=2))
+        write_json(self._answer(request), record)
 
     def read(self, record: Record, image_hash: str) -> NDArray[Any] | None:
         try:

@@ -1,6 +1,5 @@
 """Draw a folder of stimuli on every core, without ever replacing other stimuli."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,10 @@ from PIL import Image
 from pydantic import AfterValidator, Field
 
 from lookalike.errors import InputError
-from lookalike.files import atomic_path, write_text
+from lookalike.files import atomic_path
 from lookalike.progress import progress_bars
 from lookalike.provenance import versions
+from lookalike.records import read_json, write_json
 from lookalike.settings import Settings
 from stimuli.manifest import MANIFEST, read_manifest, write_manifest
 
@@ -51,31 +51,31 @@ class Picture:
 def write_image_set(
     out: Path, pictures: Sequence[Picture], settings: dict[str, Any], *, progress: bool = False
 ) -> pd.DataFrame:
-    """Write the images, a record of `settings` and, last, the manifest, which is returned."""
+    """Write the images, a record of `settings` and, last, the manifest, which is returned.
+
+    Files that an earlier run with these settings left are kept, since they may have been edited.
+    """
     record = {"format_version": FORMAT_VERSION, "settings": settings}
-    _refuse_other_stimuli(out, pictures, record)
-    text = json.dumps(record | {"versions": versions("numba", "numpy")}, indent=2)
-    write_text(out / RECORD, text + "\n")
+    _refuse_other_stimuli(out, pictures, settings)
+    write_json(out / RECORD, record | {"versions": versions("numba", "numpy")})
+    missing = [picture for picture in pictures if not (out / picture.row["image"]).exists()]
 
     def save(picture: Picture) -> None:
         with atomic_path(out / picture.row["image"]) as partial:
             picture.draw().save(partial)
 
     with progress_bars(show=progress) as bars:
-        saved = Parallel(-1, prefer="threads", return_as="generator")(map(delayed(save), pictures))
-        list(bars.track(saved, len(pictures), description="Rendering"))
-    write_manifest(pd.DataFrame([picture.row for picture in pictures]), out / MANIFEST)
+        saved = Parallel(-1, prefer="threads", return_as="generator")(map(delayed(save), missing))
+        list(bars.track(saved, len(missing), description="Rendering"))
+    if not (out / MANIFEST).exists():
+        write_manifest(pd.DataFrame([picture.row for picture in pictures]), out / MANIFEST)
     return read_manifest(out)
 
 
-def _refuse_other_stimuli(out: Path, pictures: Sequence[Picture], record: dict[str, Any]) -> None:
+def _refuse_other_stimuli(out: Path, pictures: Sequence[Picture], settings: dict[str, Any]) -> None:
     """Trial tables know images by name, so a name must keep meaning the picture people saw."""
     if (out / RECORD).is_file():
-        try:
-            same = record.items() <= json.loads((out / RECORD).read_bytes()).items()
-        except ValueError:
-            same = False
-        taken = not same
+        taken = read_json(out / RECORD, FORMAT_VERSION).get("settings") != settings
     else:
         taken = any(
             (out / name).exists() for name in [MANIFEST, *(p.row["image"] for p in pictures)]

@@ -35,7 +35,7 @@ def command(
         pixels=pixels,
         seed=seed,
     )
-    print(f"Wrote {len(manifest) - 1} images, a mask and manifest.csv to {out}")
+    print(f"{out} holds {len(manifest) - 1} images, a mask and manifest.csv.")
     print('To have people match them by kind, put match = "category" in the study file.')
 
 

@@ -29,6 +29,10 @@ def command(
     """Render families of novel 3D objects, with a mask for each family and a manifest."""
     from stimuli.objects import render_objects
 
+    if figure:
+        from lookalike.figures import check_figure, save_figure
+
+        check_figure(figure.with_suffix(""))
     manifest = render_objects(
         out,
         progress=True,
@@ -40,10 +44,9 @@ def command(
         seed=seed,
         **({} if families is None else {"families": comma_list(families)}),
     )
-    masks = (manifest["role"] == "mask").sum()
-    print(f"Wrote {len(manifest) - masks} images, {masks} masks and manifest.csv to {out}")
+    count = (manifest["role"] == "object").sum()
+    print(f"{out} holds {count} images, their masks and manifest.csv.")
     if figure:
-        from lookalike.figures import save_figure
         from stimuli.contact_sheet import contact_sheet
 
         print(f"Drew {save_figure(contact_sheet(manifest), figure.with_suffix(''))}")

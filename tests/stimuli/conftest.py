@@ -1,10 +1,7 @@
-import sys
-
 import numpy as np
 import pytest
 from PIL import Image
 
-from lookalike.command import run
 from stimuli.objects import render_objects
 
 
@@ -34,16 +31,3 @@ def make_images(tmp_path):
 def rendered(tmp_path_factory):
     """The manifest of each family's first four objects, as the defaults draw them."""
     return render_objects(tmp_path_factory.mktemp("objects"), exemplars=4)
-
-
-@pytest.fixture
-def call(monkeypatch, capsys):
-    """Run a command module in this process, and return its exit status and its error text."""
-
-    def call(module, *arguments):
-        monkeypatch.setattr(sys, "argv", ["lookalike", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            run(module.command)
-        return stop.value.code, capsys.readouterr().err
-
-    return call

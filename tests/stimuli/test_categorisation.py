@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw
 from scipy.spatial.distance import cdist, pdist
 
 from lookalike.errors import InputError
-from stimuli import categorise
 from stimuli.categorisation import categorise_images
 from stimuli.cbf import CBF, PENALTIES
 from stimuli.distance_files import read_distances
@@ -160,11 +159,16 @@ def drawings(tmp_path):
     [["hmax"], ["hmax", "--pool-views"], ["hmax", "--units", 8], ["resnet18.a1_in1k"]],
     ids=str,
 )
-def test_the_command_on_a_users_images(drawings, tmp_path, call, options):
+def test_the_command_on_a_users_images(drawings, tmp_path, lookalike, options):
     if options[0].startswith("resnet"):
         pytest.importorskip("timm", reason="the cnn extra is not installed")
     files = ["--out", tmp_path / "cbf.csv", "--outputs", tmp_path / "outputs.csv"]
-    assert call(categorise, drawings, "--pattern", PATTERN, *files, "--front-end", *options)[0] == 0
+    assert (
+        lookalike(
+            "categorise", drawings, "--pattern", PATTERN, *files, "--front-end", *options
+        ).status
+        == 0
+    )
     table, outputs = read_distances(files[1]), pd.read_csv(files[3], index_col="image")
     np.testing.assert_allclose(table.values, cdist(outputs, outputs), atol=1e-6)
     assert ((outputs["unit_ellipse"] > 0) == outputs.index.str.startswith("ellipse")).all()
@@ -193,7 +197,18 @@ def test_an_objects_own_label_reaches_its_responses_only_through_train(drawings)
         (["--pattern", PATTERN, "--sigma", 0], "sigma"),
     ],
 )
-def test_bad_input_writes_nothing(drawings, tmp_path, call, options, message):
+def test_bad_input_writes_nothing(drawings, tmp_path, lookalike, options, message):
     out = tmp_path / "cbf.csv"
-    status, text = call(categorise, drawings, "--front-end", "pixels", "--out", out, *options)
-    assert (status, message in text, out.exists()) == (2, True, False)
+    lookalike("categorise", drawings, "--front-end", "pixels", "--out", out, *options).refused(
+        message
+    )
+    assert not out.exists()
+
+
+def test_outputs_replace_only_earlier_outputs(drawings, tmp_path, lookalike):
+    command = ["categorise", drawings, "--pattern", PATTERN, "--front-end", "pixels"]
+    command += ["--out", tmp_path / "cbf.csv", "--outputs", tmp_path / "o.csv"]
+    assert [lookalike(*command).status for _ in range(2)] == [0, 0]
+    (tmp_path / "o.csv").write_text("image,rating\n")
+    lookalike(*command).refused("o.csv exists")
+    assert (tmp_path / "o.csv").read_text() == "image,rating\n"

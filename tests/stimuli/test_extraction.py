@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from lookalike.errors import InputError
-from stimuli import distances, extraction, front_ends
+from stimuli import extraction, front_ends
 from stimuli.distance_files import read_distances
 from stimuli.extraction import image_distances, image_features
 from stimuli.feature_cache import FeatureCache
@@ -98,14 +98,12 @@ def test_the_lab_and_the_cluster_import_neither_torch_nor_numba(make_images):
     subprocess.run([sys.executable, "-c", script, make_images("a.png", "b.png")], check=True)
 
 
-def test_the_command_writes_a_table_its_record_and_a_figure(make_images, tmp_path, call):
+def test_the_command_writes_a_table_its_record_and_a_figure(make_images, tmp_path, lookalike):
     folder = make_images("=x_1.png", "=x_2.png", "$y$_1.png", "mask_=x.png")
     out = tmp_path / "new" / "d.csv"
     options = ["--front-end", "pixels", "--metric", "cosine", "--pattern", "{category}_{object}"]
-    assert call(distances, folder, *options, "--out", out, "--figure", tmp_path / "f.png") == (
-        0,
-        "",
-    )
+    done = lookalike("distances", folder, *options, "--out", out, "--figure", tmp_path / "f.png")
+    assert (done.status, done.errors) == (0, "")
     written = read_distances(out)
     assert written.images == ("$y$_1.png", "=x_1.png", "=x_2.png")
     expected = image_distances(folder, "pixels", only=written.images, metric="cosine")
@@ -128,13 +126,29 @@ def test_the_command_writes_a_table_its_record_and_a_figure(make_images, tmp_pat
         ("--front-end pixels --out d.csv", "broken.png is not a readable image"),
     ],
 )
-def test_bad_input_gets_one_message(make_images, tmp_path, monkeypatch, call, options, message):
+def test_bad_input_gets_one_message(
+    make_images, tmp_path, monkeypatch, lookalike, options, message
+):
     (make_images("a.png", "b.png") / "broken.png").write_text("")
     monkeypatch.chdir(tmp_path)
-    status, error = call(distances, "images", *options.split())
-    assert (status, error.count("\n")) == (2, 1)
-    assert message in error
+    lookalike("distances", "images", *options.split()).refused(message)
     assert not list(tmp_path.glob("d.*"))
+
+
+def test_the_command_replaces_only_its_own_files(make_images, tmp_path, monkeypatch, lookalike):
+    make_images("a.png", "b.png", "c.png")
+    monkeypatch.chdir(tmp_path)
+    command = ["distances", "images", "--front-end", "pixels", "--out"]
+    for _ in range(2):
+        assert lookalike(*command, "d.csv", "--figure", "f.png").status == 0
+    own = [tmp_path / name for name in ("trials.csv", "paper.pdf", "d.csv", "images/a.png")]
+    for path in own:
+        path.write_text("mine")
+    lookalike(*command, "trials.csv").refused("trials.csv exists")
+    lookalike(*command, "d.csv").refused("d.csv exists")
+    lookalike(*command, "e.csv", "--figure", "paper.png").refused("paper.pdf exists")
+    lookalike(*command, "e.csv", "--figure", "images/a.png").refused("a.png exists")
+    assert {path.read_text() for path in own} == {"mine"}
 
 
 def test_a_real_studys_images_with_no_manifest(shared_data):

@@ -7,7 +7,6 @@ from PIL import Image
 from experiment.design import make_design
 from experiment.study import Study
 from lookalike.errors import InputError
-from stimuli import morphs
 from stimuli.animals import PROTOTYPES, animal
 from stimuli.camera import BRIGHTNESS
 from stimuli.manifest import read_manifest
@@ -63,9 +62,10 @@ def test_morphs_are_equal_in_size_and_colour(angle):
     assert images[:, [0, -1], :, 3].max() == images[:, :, [0, -1], 3].max() == 0
 
 
-def test_the_command_writes_a_set_for_matching_by_kind(tmp_path, call):
+def test_the_command_writes_a_set_for_matching_by_kind(tmp_path, lookalike):
     options = ["--out", tmp_path, "--random", 6, "--angles", "-30,0", "--pixels", 48]
-    assert call(morphs, *options, "--scheme", "three_class") == (0, "")
+    done = lookalike("morphs", *options, "--scheme", "three_class")
+    assert (done.status, done.errors) == (0, "")
     manifest = read_manifest(tmp_path)
     assert manifest["kind"].value_counts().to_dict() == {"a": 4, "b": 4, "c": 4, "": 1}
     assert np.asarray(Image.open(manifest["path"].iloc[-1]))[..., 3].mean() > 0.7 * 255
@@ -73,6 +73,7 @@ def test_the_command_writes_a_set_for_matching_by_kind(tmp_path, call):
     kind = manifest.set_index("image")["kind"]
     same = design["study_image"].map(kind) == design["test_image"].map(kind)
     assert (same == design["same_identity"]).all()
-    assert call(morphs, *options)[0] == 2
-    status, message = call(morphs, "--out", tmp_path / "new", "--scheme", "pets")
-    assert (status, "'cat_dog', 'three_class' or 'breed'" in message) == (2, True)
+    assert lookalike("morphs", *options).status == 2
+    lookalike("morphs", "--out", tmp_path / "new", "--scheme", "pets").refused(
+        "'cat_dog', 'three_class' or 'breed'"
+    )

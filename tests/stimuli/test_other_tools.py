@@ -6,7 +6,6 @@ from scipy.io import savemat
 from scipy.spatial.distance import pdist, squareform
 
 from lookalike.errors import InputError
-from stimuli import distances
 from stimuli.distance_files import read_distances
 from stimuli.distance_tables import DistanceMatrix
 from stimuli.distance_writing import write_distances
@@ -88,15 +87,17 @@ def test_bad_matlab_files(tmp_path):
             read_distances(path)
 
 
-def test_the_command_converts_features_with_another_metric(tmp_path, call):
+def test_the_command_converts_features_with_another_metric(tmp_path, lookalike):
     np.save(tmp_path / "x.npy", FEATURES)
     (tmp_path / "list").write_text("\n".join(NAMES))
     options = ["--metric", "correlation", "--out"]
     names = ["--names", tmp_path / "list"]
-    assert call(distances, tmp_path / "x.npy", *names, *options, tmp_path / "d.csv") == (0, "")
+    done = lookalike("distances", tmp_path / "x.npy", *names, *options, tmp_path / "d.csv")
+    assert (done.status, done.errors) == (0, "")
     assert_right(tmp_path / "d.csv", squareform(pdist(FEATURES, "correlation")))
-    status, message = call(distances, tmp_path / "d.csv", *options, tmp_path / "e.csv")
-    assert (status, "--metric cannot apply" in message) == (2, True)
+    lookalike("distances", tmp_path / "d.csv", *options, tmp_path / "e.csv").refused(
+        "--metric cannot apply"
+    )
 
 
 def dataset():

@@ -6,7 +6,6 @@ from PIL import Image
 from scipy.spatial.distance import pdist
 
 from lookalike.errors import InputError
-from stimuli import render
 from stimuli.camera import BRIGHTNESS, photograph, portrait, posed
 from stimuli.families import FAMILIES
 from stimuli.images import load_image
@@ -108,21 +107,34 @@ def test_the_seed_alone_decides_an_object():
     )
 
 
-def test_the_command_repeats_itself_and_replaces_no_other_stimuli(tmp_path, call):
+def test_the_command_repeats_itself_and_replaces_no_other_stimuli(tmp_path, lookalike):
     options = ["--out", tmp_path, "--families", "korb1", "--exemplars", 2, "--pixels", 32]
     options += ["--angles", "-30,0,30"]
-    assert call(render, *options, "--figure", tmp_path / "sheet.png") == (0, "")
+    done = lookalike("render", *options, "--figure", tmp_path / "sheet.png")
+    assert (done.status, done.errors) == (0, "")
     paths = read_manifest(tmp_path)["path"]
     before = [path.read_bytes() for path in paths]
     assert len(set(before)) == 7
     assert load_image(paths[0]).size == (32, 32)
     assert (tmp_path / "sheet.pdf").is_file()
-    assert call(render, *options)[0] == 0
-    status, message = call(render, *options, "--seed", 1)
-    assert (status, "holds other stimuli" in message) == (2, True)
+    for path in paths:
+        path.unlink()
+    assert lookalike("render", *options).status == 0
+    lookalike("render", *options, "--seed", 1).refused("holds other stimuli")
     (tmp_path / "render.json").unlink()
-    assert call(render, *options)[0] == 2
+    assert lookalike("render", *options).status == 2
     assert [path.read_bytes() for path in paths] == before
+
+
+def test_a_rerun_keeps_the_users_edits(tmp_path, lookalike):
+    command = ["render", "--out", tmp_path, "--families", "korb1", "--exemplars", 2, "--pixels", 32]
+    assert lookalike(*command).status == 0
+    manifest, mask = tmp_path / "manifest.csv", tmp_path / "korb1_mask.png"
+    manifest.write_text(manifest.read_text().replace("shape_1,", "my_rating,"))
+    mask.write_bytes(b"my own mask")
+    assert lookalike(*command).status == 0
+    assert "my_rating" in read_manifest(tmp_path)
+    assert mask.read_bytes() == b"my own mask"
 
 
 @pytest.mark.parametrize(
