@@ -14,9 +14,7 @@ def suspect_participants(trials: pd.DataFrame) -> pd.DataFrame:
     with too few of a participant's trials is not judged.
     """
     n_categories = trials.groupby("participant")["category"].nunique()
-    judged = trials[["participant", "category", "response", "rt"]].assign(
-        same_identity=trials["same_identity"].astype(str)
-    )
+    judged = trials[["participant", "category", "same_identity", "response", "rt"]]
     rows = [
         (participant, category, " ".join(reasons))
         for (participant, category), part in judged.groupby(["participant", "category"], sort=False)

@@ -227,7 +227,7 @@ def _identities(table: Table, meanings: Mapping[str, str]) -> NDArray[np.object_
 
 def _swapped_keys(trials: pd.DataFrame) -> list[str]:
     """Labs often give half of the participants the keys the other way round."""
-    answered = trials[trials["response"] != ""].astype({"same_identity": str})
+    answered = trials[trials["response"] != ""]
     swapped = [
         repr(participant)
         for participant, part in answered.groupby("participant", sort=False)

@@ -80,9 +80,10 @@ def _main_trials(run: Run) -> pd.DataFrame:
 
 
 def answer_problems(answered: pd.DataFrame, *, is_block: bool) -> dict[str, tuple[str, str]]:
+    """The problem that some answers show, if any: its name, what was seen, and what to ask."""
     if len(answered) < MIN_TRIALS:
         return {}
-    said_same, was_same = answered["response"] == "same", answered["same_identity"] == "1"
+    said_same, was_same = answered["response"] == "same", answered["same_identity"].astype(int) == 1
     if was_same.nunique() == 1:
         return {}
     right = f"{(said_same == was_same).mean():.0%}"
