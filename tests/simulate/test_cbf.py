@@ -1,14 +1,10 @@
 """The paper's simulations, their measures, and model recovery in matching by kind."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from experiment.study import Study
-from lookalike.command import run
-from simulate import cbf
 from simulate.cbf_chorus import best_accuracy, right_orderings
 from simulate.cbf_figures import crossing_lines
 from simulate.cbf_report import errors_by_share, unit_counts
@@ -19,17 +15,10 @@ from stimuli.extraction import image_distances
 from stimuli.morph_sets import render_morphs
 
 
-def call(*arguments):
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:  # noqa: PT012
-        patch.setattr(sys, "argv", ["lookalike", *map(str, arguments)])
-        run(cbf.command)
-    return stop.value.code
-
-
 @pytest.fixture(scope="module")
-def out(tmp_path_factory):
+def out(tmp_path_factory, lookalike):
     folder = tmp_path_factory.mktemp("cbf")
-    assert call("--out", folder, "--repeats", 1) == 0
+    assert lookalike("cbf", "--out", folder, "--repeats", 1).status == 0
     return folder
 
 
@@ -93,10 +82,10 @@ def test_the_measures_of_a_chorus():
     assert right_orderings({"cat_dog": anywhere, "three_class": anywhere}) == 0.5
 
 
-def test_bad_options_and_other_peoples_files_are_refused(tmp_path):
-    assert call("--out", tmp_path / "new", "--afferents", 300) == 2
+def test_bad_options_and_other_peoples_files_are_refused(tmp_path, lookalike):
+    assert lookalike("cbf", "--out", tmp_path / "new", "--afferents", 300).status == 2
     (tmp_path / "report.html").write_text("mine")
-    assert call("--out", tmp_path) == 2
+    assert lookalike("cbf", "--out", tmp_path).status == 2
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
