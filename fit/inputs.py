@@ -1,6 +1,7 @@
 """From what a user names to problems that are ready to fit. Bad input is refused here."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -106,10 +107,11 @@ class Prepared:
 
     @classmethod
     def of(cls, trials: pd.DataFrame, chosen: list[str], options: FitOptions) -> "Prepared":
-        categories = {
-            str(name): CategoryData.prepare(part, options)
-            for name, part in trials.groupby("category")
-        }
+        categories = {}
+        for name, part in trials.groupby("category"):
+            # The others serve only to recognise their stored fits.
+            with nullcontext() if name in chosen else suppress(InputError):
+                categories[str(name)] = CategoryData.prepare(part, options)
         for name in chosen:
             if (people := categories[name].trials["participant"].nunique()) > MAX_PARTICIPANTS:
                 raise InputError(

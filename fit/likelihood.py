@@ -14,6 +14,8 @@ _DOUBLES, _ROW, _BLOCK = numba.float64[::1], numba.float32[::1], numba.float32[:
 LIKELIHOOD_ARGUMENTS = (_DOUBLES, _BLOCK, numba.int64, _DOUBLES, numba.int64, _BLOCK)
 DRIFT_ARGUMENTS = (_ROW, _BLOCK, _ROW)
 
+MAX_PARAMETERS = 32
+
 DriftFunction = Callable[[Singles, Singles, Singles], float]
 
 
@@ -35,7 +37,8 @@ def pack(
     function: Callable[..., float] = kernel.log_likelihood,
 ) -> Likelihood:
     """`rows` holds RTs, "same" responses and the drift's columns, one participant after another."""
-    width = -(-max(counts.max(), 2 * kernel.NODES) // kernel.LANES) * kernel.LANES
+    # The scratch space is as wide, and must also hold the nodes and the drift's parameters.
+    width = -(-max(counts.max(), 2 * kernel.NODES, MAX_PARAMETERS) // kernel.LANES) * kernel.LANES
     # Padding repeats a participant's last trial, so that it adds no new extreme of drift.
     trials = np.cumsum(counts)[:, None] + np.minimum(np.arange(width) - counts[:, None], -1)
     blocks = np.ascontiguousarray(rows.astype(np.float32)[:, trials].swapaxes(0, 1))

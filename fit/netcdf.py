@@ -82,6 +82,8 @@ def write_fit(fit: Fit, path: Path) -> None:
 
 
 def read_attributes(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
     try:
         with xr.open_dataset(path, engine=ENGINE) as root:
             attributes = dict(root.attrs)

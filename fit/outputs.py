@@ -29,6 +29,9 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
     for name, attribute in TABLES.items():
         if (table := getattr(comparison, attribute)) is not None:
             write_table(table, folder / name, float_format="%.10g")
+        else:
+            # An earlier run's table may be of other models or categories.
+            (folder / name).unlink(missing_ok=True)
     tables = {name: getattr(comparison, name) for name in RECORDED_TABLES}
     record = {
         "format_version": FORMAT_VERSION,

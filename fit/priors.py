@@ -45,6 +45,10 @@ def refuse_unknown(names: Iterable[str], parameters: Iterable[str], what: str) -
     in_use = list(dict.fromkeys(parameters))
     for name in names:
         level, _, parameter = name.partition("_")
-        if level not in LEVELS or not (parameter in in_use or BUILT_IN.fullmatch(parameter)):
+        # A cell or a weight that is not among those in use is a mistake, and would be ignored.
+        elsewhere = BUILT_IN.fullmatch(parameter) and not any(
+            other[:2] == parameter[:2] for other in in_use if other[:2] in ("v_", "w_")
+        )
+        if level not in LEVELS or not (parameter in in_use or elsewhere):
             known = ", ".join(group_names(in_use))
             raise InputError(f"{what}: there is no parameter {name!r}. These models have {known}.")

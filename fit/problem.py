@@ -11,12 +11,13 @@ import pandas as pd
 from fit.compiled import Floats, Integers
 from fit.drift_models import parse_model
 from fit.hierarchy import GroupPrior
-from fit.likelihood import DriftFunction, Likelihood, pack
+from fit.likelihood import MAX_PARAMETERS, DriftFunction, Likelihood, pack
 from fit.options import FitOptions
 from fit.posterior import Target
 from fit.priors import RACE, group_prior
 from fit.stimulus_distances import ScaledDistances
 from fit.window import choose_window
+from lookalike.errors import InputError
 from lookalike.provenance import value_hash
 from stimuli.distance_tables import Distances
 
@@ -91,6 +92,11 @@ class Problem:
         table = distances[name] if name else None
         scaled = ScaledDistances(data.trials, table, raw=options.raw_distances)
         parameters, columns = declaration.design(data.trials, scaled)
+        if len(RACE) + len(parameters) > MAX_PARAMETERS:
+            raise InputError(
+                f"{model} would have {len(RACE) + len(parameters)} parameters a participant, "
+                f"and the limit is {MAX_PARAMETERS}. Use fewer dimensions."
+            )
         return cls(
             model=model,
             category=data.name,
@@ -116,7 +122,7 @@ class Problem:
 
     @property
     def distances_hash(self) -> str:
-        return _hash(self.columns)
+        return _hash(self.columns, np.float32(self.distance_scale))
 
     def likelihood(self) -> Likelihood:
         rows = np.vstack([self.trials["rt"], self.trials["same"], self.columns])

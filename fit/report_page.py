@@ -13,6 +13,7 @@ from fit import verdict
 from fit.comparison import TOTAL, Comparison
 from fit.predictions import QUANTILES, REPLICATES, Predictions, predict
 from fit.results import Fit
+from lookalike.errors import InputError
 from lookalike.tables import write_table
 from stimuli.names import UnmatchedError
 
@@ -45,6 +46,9 @@ def write_report(comparison: Comparison, folder: str | Path, *, images: Path | N
     recorded = comparison.inputs.get("images")
     if images := images or (Path(recorded) if recorded and Path(recorded).exists() else None):
         figures["worst_pairs"] = _pictures(worst_pairs.head(PICTURED), images, mark)
+    for name in {"correlations", "worst_pairs"} - set(figures):
+        for stale in folder.glob(f"figures/{name}.p[nd][gf]"):
+            stale.unlink()
     write_page(
         folder / "report.html",
         "fit",
@@ -127,7 +131,6 @@ def _correlations(comparison: Comparison, model: str) -> pd.DataFrame:
 
 
 def _pictures(pairs: pd.DataFrame, images: Path, mark: str) -> Figure:
-    from lookalike.errors import InputError
     from stimuli.image_lists import list_images
     from stimuli.images import load_image
     from stimuli.names import match_names

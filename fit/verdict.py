@@ -35,7 +35,9 @@ def answer(comparison: Comparison) -> list[str]:
     if unfinished:
         trust = f"NOT CONVERGED: {unfinished} of {len(comparison.fits)} fits. Do not report this."
     else:
-        trust = "Every fit converged."
+        trust = "Every fit converged." if comparison.converged else "The main fits converged."
+    if ranking["log_evidence"].isna().any():
+        return [trust, "An evidence could not be estimated, so there is no ranking."]
     if len(ranking) == 1:
         return [f"Only {ranking['model'].iloc[0]} was fitted, so there is no comparison.", trust]
 
@@ -61,13 +63,18 @@ def answer(comparison: Comparison) -> list[str]:
 def _sensitivity(comparison: Comparison, best: str) -> list[str]:
     if (table := comparison.sensitivity) is None:
         return []
-    winners = table[table["category"] == TOTAL].groupby("prior_width")["model"].first()
-    changes = [
-        f"THE WINNER CHANGES to {model} under priors {width:g} times as wide."
-        for width, model in winners[winners != best].items()
-    ]
-    doubts = [] if table["converged"].all() else ["NOT CONVERGED: fits under the other priors."]
-    return (changes or [f"{best} also leads under priors half and twice as wide."]) + doubts
+    sentences = []
+    for width, ranking in table[table["category"] == TOTAL].groupby("prior_width"):
+        winner, (margin, error) = ranking["model"].iloc[0], lead(ranking)
+        if winner != best:
+            close = "" if margin > SAFE_ERRORS * error else ", though within Monte Carlo error"
+            sentences.append(
+                f"THE WINNER CHANGES to {winner} under priors {width:g} times as wide{close}."
+            )
+    sentences = sentences or [f"{best} also leads under priors half and twice as wide."]
+    if not table["converged"].all():
+        sentences.append("NOT CONVERGED: the rows so marked in sensitivity.csv.")
+    return sentences
 
 
 def _second_opinion(comparison: Comparison, best: str) -> list[str]:
@@ -97,9 +104,8 @@ def fit_warnings(comparison: Comparison) -> list[str]:
 def _shortfall(fit: Fit) -> str:
     options, group = fit.problem.options, fit.parameters()
     if fit.chains_converged:
-        return (
-            f"The evidence's error stayed at {fit.evidence.error:.2g}, over {options.target_error}."
-        )
+        error = f"{fit.evidence.error:.2g}, over {options.target_error}"
+        return f"The evidence's error stayed at {error}. Raise --min-ess."
     remedy = "Use the default sampler." if options.sampler == "paper" else "Raise --max-sweeps."
     return (
         f"After {fit.sweeps} sweeps, the worst group R-hat is {group['rhat'].max():.3f} (at most "

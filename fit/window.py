@@ -12,7 +12,9 @@ from lookalike.errors import InputError
 USUAL_END = 3.0
 # If more responses than this share are slower than the usual end, the window widens.
 OFTEN = 0.02
-MIN_TIME_OUTS, SLOWEST, SURPRISING_GAP = 3, 5, 10
+MIN_TIME_OUTS = 3
+# In seconds. A shorter gap may be a coarse clock's.
+MIN_GAP = 0.11
 
 
 def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, float, str]:
@@ -36,20 +38,25 @@ def _suitable_end(trials: pd.DataFrame) -> tuple[float, str]:
         which = "the shortest deadline" if several else "the deadline"
         return end, f"that is {which}" if end != USUAL_END or several else ""
     rts = np.sort(trials["rt"].dropna().to_numpy())
-    time_outs = len(trials) - len(rts)
     if len(rts) and (slow := np.mean(rts > USUAL_END)) > OFTEN:
-        end = min(math.ceil(2 * np.quantile(rts, 0.99)) / 2, 120)
-        # With time-outs, the slowest response is the last moment known to be before the deadline.
-        end = min(end, rts[-1]) if time_outs else end
+        # The slowest response is the last moment known to be before any deadline.
+        end = min(math.ceil(2 * np.quantile(rts, 0.99)) / 2, rts[-1], 120)
         return float(end), f"{slow:.0%} of the responses take over {USUAL_END:g} s"
-    if time_outs >= MIN_TIME_OUTS and _ends_abruptly(rts):
-        return float(rts[-1]), f"responses stop there, and {time_outs} trials timed out"
+    time_outs, usual = len(trials) - len(rts), rts[rts <= USUAL_END]
+    # Time-outs make a deadline likely, so that less of a gap will do.
+    if time_outs >= MIN_TIME_OUTS and (end := _abrupt_end(usual, slowest=5, missing=10, strays=0)):
+        return end, f"responses stop there, and {time_outs} trials timed out"
+    if end := _abrupt_end(usual, slowest=20, missing=60, strays=len(usual) // 100):
+        return end, "responses stop abruptly there, as if slower ones had been removed"
     return USUAL_END, ""
 
 
-def _ends_abruptly(rts: Floats) -> bool:
-    """Whether, at the rate of the slowest few responses, many slower ones are missing."""
-    if len(rts) <= SLOWEST or rts[-1] > USUAL_END - 0.05:
-        return False
-    gap = min(USUAL_END - rts[-1], 0.25 * rts[-1])
-    return bool(SLOWEST * gap >= SURPRISING_GAP * (rts[-1] - rts[-1 - SLOWEST]))
+def _abrupt_end(rts: Floats, *, slowest: int, missing: int, strays: int) -> float | None:
+    """The RT before a gap in which, at the rate of the `slowest` few, `missing` more were due.
+
+    Up to `strays` responses may lie beyond the gap.
+    """
+    last = np.arange(max(len(rts) - 1 - strays, slowest), len(rts))
+    gaps = np.minimum(np.append(rts, USUAL_END)[last + 1] - rts[last], 0.25 * rts[last])
+    abrupt = (gaps > MIN_GAP) & (slowest * gaps >= missing * (rts[last] - rts[last - slowest]))
+    return float(rts[last[abrupt][0]]) if abrupt.any() else None

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 Model = Annotated[
-    str | None, Option(help="The observers' model.  [default: the first --distances, or resnet50]")
+    str | None,
+    Option(help="The observers' model.  [default: the fit's, the first --distances, or resnet50]"),
 ]
 PopulationFile = Annotated[
     Path | None,

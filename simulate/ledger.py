@@ -39,8 +39,8 @@ class Ledger:
             changed.append("design or distances")
         if changed and not replace_old:
             raise InputError(
-                f"{self.folder} holds a study that differs in: {', '.join(changed)}. Choose another "
-                "--out folder, or add --replace to move the old results into a subfolder."
+                f"{self.folder} holds a study that differs in: {', '.join(changed)}. "
+                "Choose another --out folder, or add --replace to move the old results into a subfolder."
             )
         if changed:
             set_aside(self.folder, [self.folder / name for name in OUTPUTS])
@@ -55,10 +55,7 @@ class Ledger:
     def run(
         self, work: Callable[[Replicate, int], Outcome], workers: Workers, *, progress: bool
     ) -> None:
-        """Replicates that failed before are tried again."""
-        missing = [
-            r for r in self.replicates if not self._path(r).exists() or "error" in self._read(r)
-        ]
+        missing = [replicate for replicate in self.replicates if self._is_due(replicate)]
         if missing:
             compile_once(announce=progress)
         results = workers.run(partial(_attempt, work), missing)
@@ -66,13 +63,23 @@ class Ledger:
             total = len(self.replicates)
             bar = bars.add_task("Replicates", total=total, completed=total - len(missing))
             for position, outcome in results:
-                record = {"format_version": FORMAT_VERSION} | missing[position].key | outcome
+                budget = missing[position].scenario.options.max_sweeps
+                record = {"format_version": FORMAT_VERSION, "max_sweeps": budget}
+                record |= missing[position].key | outcome
                 write_text(self._path(missing[position]), json.dumps(record))
                 bars.advance(bar)
 
     def outcomes(self) -> Iterator[Outcome]:
         """One at a time, so that memory does not grow with the study."""
         return map(self._read, self.replicates)
+
+    def _is_due(self, replicate: Replicate) -> bool:
+        """If it is missing, failed, or did not converge under a smaller budget."""
+        if not self._path(replicate).exists():
+            return True
+        stored = self._read(replicate)
+        more_time = replicate.scenario.options.max_sweeps > stored["max_sweeps"]
+        return "error" in stored or (more_time and not stored["converged"])
 
     def _read(self, replicate: Replicate) -> Outcome:
         return read_json(self._path(replicate), FORMAT_VERSION)

@@ -1,7 +1,7 @@
 """Populations of observers, and draws from them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -45,6 +45,8 @@ class Population(Settings):
     values: dict[str, float] = {}  # noqa: RUF012 - pydantic copies defaults
     # Of each participant's parameters between two categories.
     correlation: float = Field(default=0.6, ge=0, le=1)
+    # The model whose fit these values are, if they are a fit's.
+    model: str | None = None
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -72,7 +74,8 @@ class Population(Settings):
             raise InputError(f"{path} did not converge, so its estimates are no population.")
         if fit.problem.options.raw_distances:
             raise InputError(f"{path} was fitted to raw distances, so its c has other units.")
-        return cls(values=fit.parameters().set_index("parameter")["mean"].to_dict())
+        means = fit.parameters().set_index("parameter")["mean"]
+        return cls(values=means.to_dict(), model=fit.problem.model)
 
     @classmethod
     def _from_flat(cls, flat: Mapping[str, Any], source: object) -> "Population":
@@ -93,7 +96,15 @@ class Population(Settings):
                         return table[f"{level}_{name}"]
             raise InputError(f"The population needs a value for {level}_{parameter}.")
 
-        return np.array([[value(level, name) for name in parameters] for level in LEVELS])
+        group = np.array([[value(level, name) for name in parameters] for level in LEVELS])
+        weights = [name.startswith("w_") for name in parameters]
+        if any(weights) and not group[MU, weights].any():
+            raise InputError("The population's weights cannot all have a mu of 0.")
+        return group
+
+    def lacks(self, parameters: Iterable[str]) -> list[str]:
+        """The parameters that an earlier fit of another model says nothing about."""
+        return [name for name in parameters if self.model and f"mu_{name}" not in self.values]
 
 
 def positive_normal(mean: Floats, sd: Floats, z: Floats) -> Floats:

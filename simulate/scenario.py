@@ -52,6 +52,11 @@ class Block:
 
     def group_of(self, population: Population) -> Floats:
         """The population's values for this model, if its people could do this task."""
+        if lacking := population.lacks(self.problem.parameters):
+            raise InputError(
+                f"The population is a fit of {population.model}, which has no {lacking[0]} for "
+                f"{self.problem.model} observers. Give the values that you want in a TOML file."
+            )
         refuse_unknown(population.values, self.problem.parameters, "The population")
         group, rng = population.group(self.problem.parameters), np.random.default_rng(0)
         theta = draw_participants(group, rng.standard_normal((group.shape[1], 50)))

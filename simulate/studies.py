@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
+import numpy as np
+
 from experiment.study import Study
 from fit.example_study import PAPER_FRONT_ENDS
 from fit.executor import Workers
@@ -62,6 +64,8 @@ def run_recovery(
     if kind not in KINDS:
         raise InputError(f"There is no study {kind!r}. Choose {', '.join(KINDS)}.")
     options, people = FitOptions.checked(settings, "Options"), Population.load(population)
+    if people.model and kind == "parameters":
+        models = models or [people.model]
     chosen = _models(kind, models, list(distances or ()))
     sizes, lengths = _as_list(participants), _as_list(trials)
     if not 1 <= replicates * len(sizes) * len(lengths) * len(chosen) <= MAX_REPLICATES:
@@ -96,7 +100,11 @@ def run_recovery(
             range(1, replicates + 1), scenarios, sizes, chosen
         )
     ]
-    record = options.model_dump() | {"kind": kind, "models": chosen, "spread": spread}
+    record = options.model_dump(exclude={"max_sweeps"}) | {
+        "kind": kind,
+        "models": chosen,
+        "spread": spread,
+    }
     record |= {
         "population": people.model_dump(),
         "categories": sorted(set(scenarios[0].design["category"])),
@@ -124,7 +132,7 @@ def run_recovery(
 
 
 def _as_list(value: Any) -> list[Any]:
-    return sorted(set(value)) if isinstance(value, Sequence) else [value]
+    return [None] if value is None else np.unique(value).tolist()
 
 
 def _models(kind: str, models: Sequence[str] | None, names: list[str]) -> list[str]:

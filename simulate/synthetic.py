@@ -52,10 +52,11 @@ def simulate_observers(
 
     `stimuli` is a folder or manifest, for which `distances` are then needed; the default is the
     package's example. `study` is the lab task's study file, and `trials` the count per category.
-    `model` defaults to the first of `distances`, or to ResNet50.
+    `model` defaults to that of a fit given as `population`, the first of `distances`, or ResNet50.
     """
     options = FitOptions.checked({"seed": seed, "lapse": lapse}, "Options")
-    model, people = model or next(iter(distances or [DEFAULT_MODEL])), Population.load(population)
+    people = Population.load(population)
+    model = model or people.model or next(iter(distances or [DEFAULT_MODEL]))
     scenario = Scenario.build(
         [model],
         options,

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from fit.diagnostics import rhat_and_ess
+from fit.diagnostics import pooled, rhat_and_ess
 from fit.netcdf import read_fit
 
+FORMS = ["centred", "mixed", "non-centred"]
 ONE_THREAD = {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false", "JAX_PLATFORMS": "cpu"}
 
 
@@ -14,14 +15,19 @@ def worst_ess(groups):
 
 
 @pytest.mark.parametrize(
-    ("people", "forms", "warm_up", "draws"),
-    [(20, ["centred", "mixed", "non-centred"], 500, 1000), (215, ["centred"], 150, 200)],
+    ("people", "forms"),
+    [
+        (20, {"centred": (200, 300), **{f"{form} helped": (40, 300) for form in FORMS}}),
+        (215, {"mixed helped": (20, 80)}),
+    ],
     ids=["20", "215"],
 )
-def test_against_numpyro(record, command, real, tmp_path, people, forms, warm_up, draws):
+def test_against_numpyro(record, command, real, tmp_path, people, forms):
+    """Each form has its counts of warm-up iterations and of draws, which bound its run time."""
+
     def measure():
         figures = {}
-        for ess in (2000, 400):
+        for ess in (400, 2000):
             out = tmp_path / str(ess)
             arguments = [*real("ziggerin1", people), "--min-ess", ess, "--workers", 1, "--out", out]
             # The whole command: imports, the free model's fit too, both evidences and the report.
@@ -35,8 +41,13 @@ def test_against_numpyro(record, command, real, tmp_path, people, forms, warm_up
         )
         real_trials = np.arange(rt.shape[1]) < likelihood.counts[:, None]
         data = {"rt": rt, "same": same > 0, "distance": distance, "real": real_trials}
-        np.savez(tmp_path / "data.npz", **data, start=fit.problem.target().start)
-        for form in forms:
+        np.savez(
+            tmp_path / "data.npz",
+            **data,
+            groups=pooled(fit.groups),
+            thetas=pooled(fit.thetas).astype(float),
+        )
+        for form, (warm_up, draws) in forms.items():
             arguments = [tmp_path / "data.npz", tmp_path / "peer.npz", form, warm_up, draws]
             cpu = command("tests.benchmarks.numpyro_peer", *arguments, cores=1, env=ONE_THREAD)[
                 "cpu"

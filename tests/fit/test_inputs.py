@@ -42,7 +42,10 @@ def test_neither_row_order_nor_distance_units_change_a_problem():
     trials, tables = small_study()
     first = problem("true", trials, tables)
     second = problem("true", trials.sample(frac=1, random_state=0), {"true": 64 * tables["true"]})
-    assert (first.trials_hash, first.distances_hash) == (second.trials_hash, second.distances_hash)
+    assert first.trials_hash == second.trials_hash
+    assert np.array_equal(first.columns, second.columns)
+    # A stored fit records the scale, so it is not reused for other units.
+    assert first.distances_hash != second.distances_hash
 
 
 def test_free_has_a_drift_for_each_cell_that_the_data_contain():
@@ -75,6 +78,15 @@ def test_weights_find_the_dimensions_of_a_square_table():
     assert built.columns == pytest.approx((study - test).T ** 2, abs=1e-5)
 
 
+def test_too_many_dimensions_are_refused():
+    trials, _ = small_study()
+    pairs = trials[["study_image", "test_image"]].drop_duplicates()
+    apart = (pairs["study_image"] != pairs["test_image"]).astype(float)
+    pairs = pairs.assign(**{f"squared_{k}": apart for k in range(1, 65)})
+    with pytest.raises(InputError, match="the limit is 32"):
+        problem("x+weights", trials, {"x": pairs})
+
+
 def test_priors_come_from_a_file_by_name_or_by_kind(tmp_path):
     trials, tables = small_study()
     path = tmp_path / "priors.toml"
@@ -100,6 +112,9 @@ def test_the_window_suits_the_data_and_says_so():
     _, upper, note = window(RTS[RTS < 1.2], time_outs=(RTS >= 1.2).sum())
     assert 1.19 < upper <= 1.2
     assert "timed out" in note
+    for trimmed in (RTS[RTS < 1.2], np.r_[RTS[RTS < 1.2], 1.5, 2.8, 40]):
+        assert 1.19 < window(trimmed)[1] <= 1.2
+    assert window(RTS.round(1))[1] == window(RTS[:200])[1] == 3
     _, upper, note = window(4 * RTS)
     assert 0.99 <= np.mean(upper >= 4 * RTS) < 0.999
     assert "take over 3 s" in note
@@ -163,6 +178,7 @@ def test_bad_options_exit_with_one_message(tmp_path, lookalike, extra, message):
     ("priors", "message"),
     [
         ({"mu_a": {"mean": 1, "sd": 1}}, "no parameter 'mu_a'"),
+        ({"mu_v_same": {"mean": 1, "sd": 1}}, "no parameter 'mu_v_same'"),
         ({"mu_A": {"mean": 1, "sd": 0}}, "mu_A.sd"),
         ({"mu_A": {"mean": 1, "variance": 1}}, "no setting 'priors.mu_A.variance'"),
     ],

@@ -87,6 +87,9 @@ def test_a_population_comes_from_a_file_or_an_earlier_fit(tmp_path):
     compare_models(observers.trials, categories=[CATEGORY], out=out, workers=Workers(1))
     (path,) = out.glob("*.nc")
     assert Population.load(path).values["mu_t0"] == pytest.approx(0.4, abs=0.08)
+    assert set(simulate_observers(1, population=path).truth["model"]) == {"free"}
+    with pytest.raises(InputError, match="fit of free, which has no c"):
+        simulate_observers(1, population=path, model="pixels")
     assert "SIMULATED DATA" in (out / "report.html").read_text(encoding="utf-8")
 
 
@@ -98,6 +101,8 @@ def test_a_population_comes_from_a_file_or_an_earlier_fit(tmp_path):
         ({"population": {"mu_t0": 250}}, "t0 is in seconds"),
         ({"population": {"mu_threshold": 1}}, "no parameter 'mu_threshold'"),
         ({"population": {"t0": 0.3}}, "no setting 't0'"),
+        ({"model": "pixels+weights", "population": {"mu_w": 0}}, "cannot all have a mu of 0"),
+        ({"population": "absent.nc"}, "absent.nc: there is no such file"),
         ({"model": "alexnet"}, "no distances called 'alexnet'"),
         ({"trials": 0}, "trials_per_category"),
         ({"participants": 0}, "at least one participant"),

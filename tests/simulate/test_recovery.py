@@ -156,6 +156,7 @@ def test_unconverged_replicates_are_shown_and_exit_with_3(tmp_path, lookalike):
     assert done.status == 3
     assert "1 did NOT CONVERGE" in done.output
     assert set(pd.read_csv(tmp_path / "recovery.csv")["unconverged"]) == {1}
+    assert lookalike("recovery", "parameters", *arguments, "--max-sweeps", 10**5).status == 0
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_local_numbers(finished, tmp_path):
