@@ -39,8 +39,8 @@ class Ledger:
             changed.append("design or distances")
         if changed and not replace_old:
             raise InputError(
-                f"{self.folder} holds a study that differs in: {', '.join(changed)}. "
-                "Choose another --out folder, or add --replace to move the old results into a subfolder."
+                f"{self.folder} holds a study that differs in: {', '.join(changed)}. Choose "
+                "another --out folder, or add --replace to move the old results into a subfolder."
             )
         if changed:
             set_aside(self.folder, [self.folder / name for name in OUTPUTS])
