@@ -25,7 +25,7 @@ def _panels(
     grid = figure.add_gridspec(rows, columns)
     panels = [figure.add_subplot(grid[position]) for position in range(len(parts))]
     for panel, (name, _) in zip(panels, parts, strict=True):
-        panel.set_title(short(str(name)), fontsize=8)
+        panel.set_title(short(str(name).replace("different", "diff")), fontsize=8)
         panel.tick_params(labelsize=7)
     return figure, zip(panels, (part for _, part in parts), strict=True)
 

@@ -72,7 +72,8 @@ def fit_problem(problem: Problem, threads: int = 1) -> Fit:
 
 def compile_once(*, announce: bool) -> None:
     """Fill the cache of machine code before workers start, or each would compile it again."""
-    done = cache_folder(__name__) / "done"
+    # Numba keeps the code of each install, and of each version of itself, apart.
+    done = cache_folder(__name__) / value_hash([__file__, versions("numba")])[:16]
     if done.exists():
         return
     if announce:

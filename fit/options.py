@@ -36,7 +36,11 @@ class FitOptions(Settings):
     @field_validator("priors", mode="before")
     @classmethod
     def _read_priors(cls, priors: Any) -> Any:
-        return read_toml(Path(priors)) if isinstance(priors, str | Path) else priors or {}
+        if not isinstance(priors, str | Path):
+            return priors or {}
+        if not (read := read_toml(Path(priors))):
+            raise ValueError(f"{priors} is empty")
+        return read
 
     @model_validator(mode="after")
     def _window_has_room(self) -> Self:

@@ -43,7 +43,7 @@ def record(benchmark, capsys):
         figures = benchmark.pedantic(measure)
         benchmark.extra_info.update(figures)
         with capsys.disabled():
-            print(f"\n{benchmark.name}:", {name: round(x, 2) for name, x in figures.items()})
+            print(f"\n{benchmark.name}:", {name: round(float(x), 3) for name, x in figures.items()})
         return figures
 
     return run

@@ -18,7 +18,7 @@ def worst_ess(groups):
     ("people", "forms"),
     [
         (20, {"centred": (200, 300), **{f"{form} helped": (40, 300) for form in FORMS}}),
-        (215, {"mixed helped": (20, 80)}),
+        (215, {"centred helped": (20, 100)}),
     ],
     ids=["20", "215"],
 )
