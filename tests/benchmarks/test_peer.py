@@ -18,7 +18,7 @@ def worst_ess(groups):
     ("people", "forms"),
     [
         (20, {"centred": (200, 300), **{f"{form} helped": (40, 300) for form in FORMS}}),
-        (215, {"centred helped": (20, 100)}),
+        (215, {"centred helped": (60, 100)}),
     ],
     ids=["20", "215"],
 )
@@ -53,6 +53,7 @@ def test_against_numpyro(record, command, real, tmp_path, people, forms):
                 "cpu"
             ]
             peer = np.load(tmp_path / "peer.npz")
+            assert len(np.unique(peer["groups"][:, 0])) > draws / 2, "the peer's chain is stuck"
             ess = rhat_and_ess(peer["groups"][None])[1]
             figures[form] = ess.min() / cpu
             figures[f"{form}, after warm-up"] = ess.min() / peer["sampling_seconds"]
