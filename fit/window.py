@@ -44,10 +44,10 @@ def _suitable_end(trials: pd.DataFrame) -> tuple[float, str]:
         return float(end), f"{slow:.0%} of the responses take over {USUAL_END:g} s"
     time_outs, usual = len(trials) - len(rts), rts[rts <= USUAL_END]
     # Time-outs make a deadline likely, so that less of a gap will do.
-    if time_outs >= MIN_TIME_OUTS and (end := _abrupt_end(usual, slowest=5, missing=10, strays=0)):
-        return end, f"responses stop there, and {time_outs} trials timed out"
-    if end := _abrupt_end(usual, slowest=20, missing=60, strays=len(usual) // 100):
-        return end, "responses stop abruptly there, as if slower ones had been removed"
+    if time_outs >= MIN_TIME_OUTS and (cut := _abrupt_end(usual, slowest=5, missing=10, strays=0)):
+        return cut, f"responses stop there, and {time_outs} trials timed out"
+    if cut := _abrupt_end(usual, slowest=20, missing=60, strays=len(usual) // 100):
+        return cut, "responses stop abruptly there, as if slower ones had been removed"
     return USUAL_END, ""
 
 
