@@ -29,7 +29,7 @@ PILOT_DRAWS, PILOT_PARTICLES = 8, 32
 # On each side of the bridge. Fewer draws would not give a trustworthy error.
 MIN_DRAWS, MAX_DRAWS = 48, 20_000
 # In likelihoods of one participant. A small study gets a small error for next to nothing.
-MIN_WORK, MAX_WORK = 200_000, 500_000_000
+MIN_WORK, AMPLE_WORK = 200_000, 10_000_000
 BATCH = 8
 
 
@@ -57,8 +57,9 @@ def estimate_evidence(
 
     people = thetas.shape[2]
     particles = weigher.particles_for(min(BEST_NOISE, target_error**2 * ess))
-    most = MIN_DRAWS if not posterior.converged else MAX_WORK // (2 * particles * people)
-    most = int(np.clip(most, MIN_DRAWS, MAX_DRAWS))
+    # Once the posterior's draws are used up, more of the proposal's help less and less.
+    most = max(len(order), AMPLE_WORK // (2 * particles * people), int(40 / target_error**2))
+    most = min(most, MAX_DRAWS) if posterior.converged else MIN_DRAWS
     wanted = int(np.clip(MIN_WORK // (2 * particles * people), MIN_DRAWS, len(order)))
     at_posterior, at_proposal = np.empty(0), np.empty(0)
     while True:

@@ -35,28 +35,32 @@ def _thread_pool(threads: int) -> Iterator[Executor]:
         yield pool
 
 
-def sample_problem(problem: Problem, threads: int = 1) -> Posterior:
-    options = problem.options
+def _posteriors(problem: Problem, pool: Executor) -> Iterator[Posterior]:
+    options, target = problem.options, problem.target()
     rng = random_stream(options.seed, "chains", problem.model, problem.category)
     if options.sampler == "paper":
-        return replace(sample_as_published(problem.target(), rng=rng), min_ess=options.min_ess)
+        return iter([replace(sample_as_published(target, rng=rng), min_ess=options.min_ess)])
+    return sample(
+        target, max_sweeps=options.max_sweeps, min_ess=options.min_ess, threads=pool, rng=rng
+    )
+
+
+def sample_problem(problem: Problem, threads: int = 1) -> Posterior:
     with _thread_pool(threads) as pool:
-        return sample(
-            problem.target(),
-            max_sweeps=options.max_sweeps,
-            min_ess=options.min_ess,
-            threads=pool,
-            rng=rng,
-        )
+        return next(_posteriors(problem, pool))
 
 
 def fit_problem(problem: Problem, threads: int = 1) -> Fit:
-    options, posterior = problem.options, sample_problem(problem, threads)
-    rng = random_stream(options.seed, "evidence", problem.model, problem.category)
+    wanted = problem.options.target_error
+    rng = random_stream(problem.options.seed, "evidence", problem.model, problem.category)
     with _thread_pool(threads) as pool:
-        evidence = estimate_evidence(
-            problem.target(), posterior, target_error=options.target_error, threads=pool, rng=rng
-        )
+        # Where the chains themselves limit the evidence's error, they run again for longer.
+        for posterior in _posteriors(problem, pool):
+            evidence = estimate_evidence(
+                problem.target(), posterior, target_error=wanted, threads=pool, rng=rng
+            )
+            if evidence.error <= wanted or not posterior.converged:
+                break
     return Fit(
         problem,
         posterior.groups,

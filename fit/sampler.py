@@ -1,5 +1,6 @@
 """The default sampler: warm up, then sample until converged or out of budget."""
 
+from collections.abc import Iterator
 from concurrent.futures import Executor
 
 import numpy as np
@@ -57,8 +58,11 @@ def sample(
     min_ess: int = MIN_GROUP_ESS,
     threads: Executor,
     rng: np.random.Generator,
-) -> Posterior:
-    """Sample the posterior. The number of threads does not change the draws."""
+) -> Iterator[Posterior]:
+    """Yield the posterior and then, while asked and within budget, ever longer runs of it.
+
+    The number of threads does not change the draws.
+    """
     chains = _Chains(target, threads, rng)
     chains.warm_up(HELD_WINDOWS, settled=False)
     chains.tuning = release_group(chains.tuning)
@@ -71,17 +75,23 @@ def sample(
         posterior = Posterior(record.groups, record.thetas, chains.sweeps, min_ess)
         far_off = posterior.group_diagnostics[1].min() < MIN_GROUP_ESS / 3
         if not far_off or chains.sweeps + 4 * DRAWS * thin > max_sweeps:
-            break
+            posterior = _extend(chains, posterior, thin, max_sweeps)
+            yield posterior
+            if chains.sweeps + 2 * DRAWS * thin > max_sweeps:
+                return
         # These draws become more warm-up, since tuning must not change within the kept ones.
+        record = record._replace(groups=posterior.groups, thetas=posterior.thetas)
         chains.tuning = retune(chains.tuning, record, settled=True)
         thin *= 2
 
-    kept = DRAWS * (min_ess // MIN_GROUP_ESS)
+
+def _extend(chains: _Chains, posterior: Posterior, thin: int, max_sweeps: int) -> Posterior:
+    kept = DRAWS * (posterior.min_ess // MIN_GROUP_ESS)
     while not posterior.converged and chains.sweeps + kept // 4 * thin <= max_sweeps:
         more = chains.run(kept // 4, thin)
         groups = np.concatenate([posterior.groups, more.groups], axis=1)
         thetas = np.concatenate([posterior.thetas, more.thetas], axis=1)
         if groups.shape[1] > 2 * kept:
             groups, thetas, thin = groups[:, 1::2].copy(), thetas[:, 1::2].copy(), 2 * thin
-        posterior = Posterior(groups, thetas, chains.sweeps, min_ess)
+        posterior = Posterior(groups, thetas, chains.sweeps, posterior.min_ess)
     return posterior

@@ -105,7 +105,7 @@ def _shortfall(fit: Fit) -> str:
     options, group = fit.problem.options, fit.parameters()
     if fit.chains_converged:
         error = f"{fit.evidence.error:.2g}, over {options.target_error}"
-        return f"The evidence's error stayed at {error}. Raise --min-ess."
+        return f"The evidence's error stayed at {error}. Raise --max-sweeps."
     remedy = "Use the default sampler." if options.sampler == "paper" else "Raise --max-sweeps."
     return (
         f"After {fit.sweeps} sweeps, the worst group R-hat is {group['rhat'].max():.3f} (at most "

@@ -3,6 +3,7 @@
 import math
 import time
 import timeit
+from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 import pytest
 
 from experiment.trials import read_trials
+from fit.evidence import estimate_evidence
 from fit.executor import Workers
-from fit.fitting import fit_problem
+from fit.fitting import sample_problem
 from fit.inputs import Prepared, load_distances
 from fit.likelihood import log_likelihoods
 from fit.options import FitOptions
@@ -117,22 +119,18 @@ def test_the_spread_of_evidences_over_five_seeds(record, real, category):
 
 
 @pytest.mark.parametrize(("participants", "trials"), [(215, 180), (2150, 180), (215, 1800)])
-def test_growth(record, command, tmp_path, monkeypatch, participants, trials):
-    import fit.fitting
-
-    seconds = {}
-    for name in ("sample", "estimate_evidence"):
-
-        def timed(*arguments, _name=name, _step=getattr(fit.fitting, name), **options):  # noqa: B008
-            began, result = time.process_time(), _step(*arguments, **options)
-            seconds[_name] = time.process_time() - began
-            return result
-
-        monkeypatch.setattr(fit.fitting, name, timed)
-
+def test_growth(record, command, tmp_path, participants, trials):
     def measure():
-        result = fit_problem(simulated_problem(participants, trials))
-        assert result.converged
+        problem, clock = simulated_problem(participants, trials), [time.process_time()]
+        posterior = sample_problem(problem)
+        clock.append(time.process_time())
+        with ThreadPoolExecutor(1) as pool:
+            options = {"target_error": 0.3, "threads": pool, "rng": np.random.default_rng(0)}
+            evidence = estimate_evidence(problem.target(), posterior, **options)
+        seconds = dict(
+            zip(["sample", "evidence"], np.diff([*clock, time.process_time()]), strict=True)
+        )
+        assert posterior.converged
         simulate_observers(participants, trials=trials, categories=["plim1"]).write(tmp_path)
         distances = f"resnet50={example_distance_files()['resnet50']}"
         whole = command(
@@ -144,10 +142,10 @@ def test_growth(record, command, tmp_path, monkeypatch, participants, trials):
             tmp_path / "out",
         )
         per_sweep = {
-            "sweeps": result.sweeps,
-            "ms a sweep": 1000 * seconds["sample"] / result.sweeps / 4,
+            "sweeps": posterior.sweeps,
+            "ms a sweep": 1000 * seconds["sample"] / posterior.sweeps / 4,
         }
-        return seconds | per_sweep | {"error": result.evidence.error} | whole
+        return seconds | per_sweep | {"error": evidence.error} | whole
 
     record(measure)
 

@@ -44,6 +44,15 @@ def test_the_papers_participants_give_the_expected_evidences_and_parameters(shar
         assert means[row.parameter] == pytest.approx(row.mean, abs=row.sd / 2)
 
 
+def test_the_second_mode_of_a_participant_who_guesses_is_found(shared_data):
+    folder = shared_data / "novel_objects"
+    trials = pd.read_csv(folder / "trials.csv.gz").query("category == 'ziggerin2'")
+    trials = trials[trials["participant"].between(140, 170)]
+    (fit,) = compare_models(trials, workers=ONE).fits
+    people = fit.participant_parameters().query("parameter == 'B'").set_index("participant")
+    assert people.loc["161", "mean"] < 0.02 < people["mean"].drop("161").min()
+
+
 def averaged_over_the_prior(trials, drift, ms, rng, draws=400_000):
     """One participant's log evidence and its error, by brute force."""
 

@@ -74,7 +74,11 @@ def worst_error(posteriors):
 def sampled(seeds=8, threads=1):
     with ThreadPoolExecutor(threads) as pool:
         return [
-            sample(known_target(), max_sweeps=20_000, threads=pool, rng=np.random.default_rng(seed))
+            next(
+                sample(
+                    known_target(), max_sweeps=20_000, threads=pool, rng=np.random.default_rng(seed)
+                )
+            )
             for seed in range(seeds)
         ]
 
