@@ -22,6 +22,10 @@ from fit.sampler import sample
 from lookalike.progress import terminal
 from lookalike.provenance import value_hash, versions
 
+# Above this, chains disagree about one participant's modes. Convergence allows a few such people,
+# but the evidence depends on the modes' shares, by more than its error may show.
+TORN_RHAT, MAX_RERUNS = 1.1, 2
+
 
 def random_stream(seed: int, *key: object) -> np.random.Generator:
     """A task's own stream, which does not depend on what else is run, or where."""
@@ -55,11 +59,12 @@ def fit_problem(problem: Problem, threads: int = 1) -> Fit:
     rng = random_stream(problem.options.seed, "evidence", problem.model, problem.category)
     with _thread_pool(threads) as pool:
         # Where the chains themselves limit the evidence's error, they run again for longer.
-        for posterior in _posteriors(problem, pool):
+        for reruns, posterior in enumerate(_posteriors(problem, pool)):
             evidence = estimate_evidence(
                 problem.target(), posterior, target_error=wanted, threads=pool, rng=rng
             )
-            if evidence.error <= wanted or not posterior.converged:
+            torn = reruns < MAX_RERUNS and posterior.participant_diagnostics[0].max() > TORN_RHAT
+            if not posterior.converged or (evidence.error <= wanted and not torn):
                 break
     return Fit(
         problem,
