@@ -118,34 +118,26 @@ def test_the_spread_of_evidences_over_five_seeds(record, real, category):
     assert max(figures["cnn"], figures["free"]) <= 2
 
 
-@pytest.mark.parametrize(("participants", "trials"), [(215, 180), (2150, 180), (215, 1800)])
-def test_growth(record, command, tmp_path, participants, trials):
+@pytest.mark.parametrize(("participants", "trials"), [(215, 180), (215, 1800), (2150, 180)])
+def test_growth(record, participants, trials):
+    import resource
+
     def measure():
-        problem, clock = simulated_problem(participants, trials), [time.process_time()]
-        posterior = sample_problem(problem)
-        clock.append(time.process_time())
+        problem, began = simulated_problem(participants, trials), time.process_time()
+        posterior, sampled = sample_problem(problem), time.process_time()
         with ThreadPoolExecutor(1) as pool:
             options = {"target_error": 0.3, "threads": pool, "rng": np.random.default_rng(0)}
             evidence = estimate_evidence(problem.target(), posterior, **options)
-        seconds = dict(
-            zip(["sample", "evidence"], np.diff([*clock, time.process_time()]), strict=True)
-        )
         assert posterior.converged
-        simulate_observers(participants, trials=trials, categories=["plim1"]).write(tmp_path)
-        distances = f"resnet50={example_distance_files()['resnet50']}"
-        whole = command(
-            "fit.compare",
-            tmp_path / "trials.csv",
-            "--distances",
-            distances,
-            "--out",
-            tmp_path / "out",
-        )
-        per_sweep = {
+        return {
+            "sampling, CPU s": sampled - began,
             "sweeps": posterior.sweeps,
-            "ms a sweep": 1000 * seconds["sample"] / posterior.sweeps / 4,
+            "ms a sweep": 1000 * (sampled - began) / posterior.sweeps / len(posterior.groups),
+            "evidence, CPU s": time.process_time() - sampled,
+            "error": evidence.error,
+            # The process's peak so far, which is why the sizes rise.
+            "MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         }
-        return seconds | per_sweep | {"error": evidence.error} | whole
 
     record(measure)
 
