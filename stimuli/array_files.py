@@ -16,6 +16,7 @@ from lookalike.files import read_text
 from lookalike.tables import clean_text
 from stimuli.distance_tables import DistanceMatrix
 from stimuli.features import MAX_FEATURE_BYTES, Features, check_request
+from stimuli.similarities import names_distances, names_similarities, refuse_similarities
 
 ARRAY_SUFFIXES = (".npy", ".mat")
 NAME_HEADERS = ("image", "images", "name", "names", "file", "filename", "file_name")
@@ -61,17 +62,24 @@ def _interpret(
     key: str, array: NDArray[Any], images: tuple[str, ...], source: str
 ) -> Features | DistanceMatrix:
     count = len(images)
-    called_features = "feature" in key.lower()
-    if array.shape == (count * (count - 1) // 2,) and not called_features:
-        return DistanceMatrix.checked(images, squareform(array), source=source)
-    if array.shape == (count, count) and not called_features:
-        try:
-            return DistanceMatrix.checked(images, array, source=source)
-        except InputError as error:
-            advice = f"If {key!r} is one row of features per image, put 'features' in its name."
-            raise InputError(f"{error} {advice}") from error
-    rows = array if len(array) == count else array.T
-    return Features(images, rows.reshape(count, -1), source)
+    is_vector = array.shape == (count * (count - 1) // 2,)
+    if "feature" in key.lower() or not (is_vector or array.shape == (count, count)):
+        rows = array if len(array) == count else array.T
+        return Features(images, rows.reshape(count, -1), source)
+    try:
+        distances = DistanceMatrix.checked(
+            images, squareform(array) if is_vector else array, source=source
+        )
+    except InputError as error:
+        if is_vector:
+            raise
+        advice = f"If {key!r} is one row of features per image, put 'features' in its name."
+        raise InputError(f"{error} {advice}") from error
+    if not names_distances(key):
+        # A vector has no diagonal, but it is what pdist gives.
+        presumed = not (is_vector and names_similarities(key))
+        refuse_similarities(distances, presumed=presumed, remedy=f"rename {key!r} to 'distances'")
+    return distances
 
 
 def _fits(shape: tuple[int, ...], count: int) -> bool:

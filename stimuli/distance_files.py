@@ -16,6 +16,7 @@ from stimuli.distance_records import read_record
 from stimuli.distance_tables import ROUNDING, DistanceMatrix, Distances, PairDistances
 from stimuli.features import Features
 from stimuli.rsatoolbox_files import HDF5_SUFFIXES, read_rsatoolbox
+from stimuli.similarities import names_distances, names_similarities, refuse_similarities
 
 PAIR_COLUMNS = ("study_image", "test_image")
 
@@ -38,13 +39,13 @@ def read_distances(source: str | Path | pd.DataFrame | Distances) -> Distances:
         return found.distances() if isinstance(found, Features) else found
     record = read_record(path)
     hdf5 = path.suffix.lower() in HDF5_SUFFIXES
-    distances = read_rsatoolbox(path) if hdf5 else _read_tabular(path)
+    distances = read_rsatoolbox(path) if hdf5 else _read_tabular(path, ours=bool(record))
     if record and isinstance(distances, DistanceMatrix):
         return replace(distances, measure=record["measure"], made_with=record["made_with"])
     return distances
 
 
-def _read_tabular(source: Path | pd.DataFrame) -> Distances:
+def _read_tabular(source: Path | pd.DataFrame, *, ours: bool = False) -> Distances:
     if isinstance(source, pd.DataFrame):
         names_in_index = source.shape[0] == source.shape[1] and PAIR_COLUMNS[0] not in source
         frame = source.rename_axis("").reset_index() if names_in_index else source
@@ -53,10 +54,27 @@ def _read_tabular(source: Path | pd.DataFrame) -> Distances:
         table = read_table(source, expect=(*PAIR_COLUMNS, "distance"))
     if table.cells.empty:
         raise InputError(f"{table.source}: there are no rows under the header.")
-    return _read_pairs(table) if any(map(table.has, PAIR_COLUMNS)) else _read_square(table)
+    if any(map(table.has, PAIR_COLUMNS)):
+        return _read_pairs(table)
+    distances, corner, has_diagonal = _read_square(table)
+    if isinstance(source, pd.DataFrame):
+        corner, presumed = corner or str(source.index.name), has_diagonal
+        remedy = 'name the index, or the column of image names, "distance"'
+    else:
+        presumed = has_diagonal or names_distances(source.name)
+        remedy = 'write "distance" in the top left cell, above the image names'
+    if names_similarities(corner):
+        raise InputError(
+            f"{table.source}: the header says {corner!r}. Convert similarities to distances "
+            f"first, and {remedy}."
+        )
+    if not (ours or names_distances(corner)):
+        refuse_similarities(distances, presumed=presumed, remedy=remedy)
+    return distances
 
 
-def _read_square(table: Table) -> DistanceMatrix:
+def _read_square(table: Table) -> tuple[DistanceMatrix, str, bool]:
+    """Also returns the heading of the images' names, and whether the diagonal is filled in."""
     header, label = list(table.cells.columns), _names_column(table)
     images = table.text(label)
     columns = {i: name for i, name in enumerate(header) if name and i != label}
@@ -82,10 +100,12 @@ def _read_square(table: Table) -> DistanceMatrix:
             raise InputError(f"{table.source}: {name!r} is in the header, but has no row.")
 
     values = np.column_stack([table.numbers(i) for i in order])
+    has_diagonal = not np.isnan(values.diagonal()).all()
     np.fill_diagonal(values, np.nan_to_num(values.diagonal()))
-    return DistanceMatrix.checked(
+    distances = DistanceMatrix.checked(
         images, _mirror_triangle(values), source=table.source, rows=table.cells.index
     )
+    return distances, header[label], has_diagonal
 
 
 def _names_column(table: Table) -> int:

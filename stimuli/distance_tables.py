@@ -48,18 +48,18 @@ class DistanceMatrix:
                 i, j = np.argwhere(wrong)[0]
                 raise InputError(
                     f"{source}, row {row_numbers[i]}: the distance from {names[i]!r} "
-                    f"to {names[j]!r} {cause.format(values[i, j], values[j, i])}."
+                    f"to {names[j]!r} {cause.format(values[i, j], values[j, i])}"
                 )
 
         if (repeated := pd.Index(names).duplicated()).any():
             first = int(np.argmax(repeated))
             raise InputError(f"{source}, row {row_numbers[first]}: {names[first]!r} occurs twice.")
-        refuse(~np.isfinite(values), "is missing")
+        refuse(~np.isfinite(values), "is missing.")
         rounding = ROUNDING * np.abs(values).max(initial=0)
         diagonal = np.eye(len(names), dtype=bool)
-        refuse((values < 0) & ~diagonal, "is negative ({0:g})")
+        refuse((values < 0) & ~diagonal, "is negative ({0:g}). Are these similarities?")
         refuse(diagonal & (np.abs(values) > rounding), "is {0:g}, not 0. Are these similarities?")
-        refuse(np.abs(values - values.T) > rounding, "is {0:g}, but {1:g} the other way round")
+        refuse(np.abs(values - values.T) > rounding, "is {0:g}, but {1:g} the other way round.")
         np.fill_diagonal(values, 0.0)
         if not values.any():
             raise InputError(f"{source}: the distances in every row are all zero.")
