@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from stimuli.example_study import example_distance_files
+from stimuli.front_ends import PAPER_FRONT_ENDS
 
 EXAMPLE_TRIALS = Path(__file__).parent / "example" / "simulated_trials.csv.gz"
-PAPER_FRONT_ENDS = ("vgg16", "resnet50", "inception_v3", "pixels")
 
 
 def demo_distance_files(*, all_front_ends: bool = False) -> dict[str, Path]:

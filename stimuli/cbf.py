@@ -12,7 +12,7 @@ from lookalike.errors import InputError
 from stimuli.distance_tables import DistanceMatrix
 from stimuli.features import Features
 from stimuli.names import match_names
-from stimuli.tuned_units import Floats
+from stimuli.squared_distances import Floats
 
 # The ridge penalties to choose from, as shares of the inputs' largest squared singular value.
 PENALTIES = 10.0 ** -np.arange(0, 10.5, 0.5)

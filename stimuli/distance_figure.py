@@ -99,7 +99,7 @@ def _draw_map(axes: Axes, values: Floats, shown: pd.DataFrame) -> None:
     for point, path, colour in zip(points, shown["path"], colours, strict=True):
         if path is not None and (np.abs(taken - point).max(axis=1) > MARKER * side).all():
             taken = np.vstack([taken, point])
-            thumbnail = fitted(load_image(path), (96, 96), "lanczos", WHITE)
+            thumbnail = fitted(load_image(path, enough=192), (96, 96), "lanczos", WHITE)
             marker = OffsetImage(np.asarray(thumbnail), zoom=0.24)
             frame = {"edgecolor": colour, "linewidth": 0.8}
             axes.add_artist(AnnotationBbox(marker, point, pad=0.05, bboxprops=frame))

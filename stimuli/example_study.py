@@ -6,10 +6,11 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from lookalike.tables import read_table
-from stimuli.manifest import COLUMNS, MANIFEST, check_manifest
+from stimuli.front_ends import PAPER_FRONT_ENDS, check_front_end
+from stimuli.manifest import COLUMNS, MANIFEST, check_manifest, write_manifest
 
 FOLDER = Path(__file__).parent / "example"
-FRONT_ENDS = ("vgg16", "resnet50", "inception_v3", "pixels", "hmax")
+FRONT_ENDS = (*PAPER_FRONT_ENDS, "hmax")
 DIGITS = 5
 
 
@@ -27,8 +28,6 @@ def rebuild_example_stimuli(folder: Path = FOLDER, *, progress: bool = False) ->
     """Render the default objects, and write their manifest and tables. It needs the cnn extra."""
     from stimuli.distance_writing import write_distances
     from stimuli.extraction import image_distances
-    from stimuli.front_ends import check_front_end
-    from stimuli.manifest import write_manifest
     from stimuli.objects import render_objects
 
     for name in FRONT_ENDS:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +80,11 @@ def image_features(
         values = _assemble(_cached(store, record, paths), hashes)
     if values is None:
         opened = open_front_end(front_end, settings, preprocess)
+        decoding: Record = {"pillow": Image.__version__}
+        if opened.enough:
+            decoding["jpeg_decoded_to_at_least"] = opened.enough
         # As JSON gives it back, so that a cached rerun has an equal record.
-        record = json.loads(json.dumps(opened.record | {"pillow": Image.__version__}))
+        record = json.loads(json.dumps(opened.record | decoding))
         if store:
             store.remember(request, record)
         with progress_bars(show=progress) as bars:
@@ -127,17 +131,18 @@ def _cached_or_computed(
         yield digest, row
 
     def prepare(digest: str) -> NDArray[Any]:
-        return front_end.prepare(load_image(missing[digest], front_end.background))
+        image = load_image(missing[digest], front_end.background, enough=front_end.enough)
+        return front_end.prepare(image)
 
     queue = list(missing)
     with ThreadPoolExecutor(4) as pool:
         for first in range(0, len(queue), batch_size):
             batch = queue[first : first + batch_size]
             computed = front_end.compute(np.stack(list(pool.map(prepare, batch))))
-            for digest, row in zip(batch, computed, strict=True):
-                if store:
-                    store.write(record, digest, row)
-                yield digest, row
+            if store:
+                # Together, because each waits for the disk.
+                list(pool.map(partial(store.write, record), batch, computed))
+            yield from zip(batch, computed, strict=True)
 
 
 def _assemble(rows: Iterable[tuple[str, NDArray[Any]]], hashes: list[str]) -> NDArray[Any] | None:

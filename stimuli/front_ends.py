@@ -19,6 +19,7 @@ from stimuli.images import BLACK, WHITE, Colour, fitted
 
 # The paper's networks, with torchvision's ImageNet weights.
 PAPER_NETWORKS = {name: f"{name}.tv_in1k" for name in ("vgg16", "resnet50", "inception_v3")}
+PAPER_FRONT_ENDS = (*PAPER_NETWORKS, "pixels")
 NETWORK_PACKAGES = ("timm", "torch", "torchvision")
 PIXELS_SIDE, HMAX_SIDE = 128, 160
 
@@ -45,12 +46,14 @@ class FrontEnd:
 
     `prepare` turns one RGB image into an array, and `compute` a stack of those into one row of
     features each. `record` is JSON, and holds everything that the features depend on.
+    `enough` is as in `load_image`.
     """
 
     record: dict[str, Any]
     background: Colour
     prepare: Callable[[Image.Image], NDArray[Any]]
     compute: Callable[[NDArray[Any]], NDArray[Any]]
+    enough: int | None = None
 
 
 def _pixels(options: Extraction) -> FrontEnd:
@@ -61,6 +64,8 @@ def _pixels(options: Extraction) -> FrontEnd:
         background,
         lambda image: np.asarray(fitted(image, size, "bicubic", background)),
         lambda batch: batch.reshape(len(batch), -1),
+        # HMAX's maxima, by contrast, are too sensitive for a JPEG to be decoded smaller.
+        enough=2 * PIXELS_SIDE,
     )
 
 

@@ -1,5 +1,6 @@
 """The one place that finds and opens images, so that people and networks see the same picture."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -35,14 +36,21 @@ def find_images(folder: Path) -> dict[str, Path]:
     return found
 
 
-def load_image(path: str | Path, background: Colour = WHITE) -> Image.Image:
-    """An upright 8-bit RGB image, with any transparent areas laid on `background`."""
+def load_image(
+    path: str | Path, background: Colour = WHITE, *, enough: int | None = None
+) -> Image.Image:
+    """An upright 8-bit RGB image, with any transparent areas laid on `background`.
+
+    A JPEG may come smaller, which is much quicker, if its longer side keeps `enough` pixels.
+    """
     if not Path(path).is_file():
         raise InputError(f"{path}: there is no such image.")
     try:
         # Given a name and not a stream, Pillow scrambles an uncompressed TIFF that is on its side.
         with Path(path).open("rb") as stream, Image.open(stream, formats=FORMATS) as file:
             _refuse_unusable(file, path)
+            if enough:
+                _decode_smaller(file, enough)
             image = ImageOps.exif_transpose(file)
             if image.mode.startswith(("I", "F")):
                 inverted = getattr(file, "tag_v2", {}).get(PHOTOMETRIC_TAG) == WHITE_IS_ZERO
@@ -57,7 +65,7 @@ def load_image(path: str | Path, background: Colour = WHITE) -> Image.Image:
 
 def laid_on(image: Image.Image, background: Colour) -> Image.Image:
     if not image.has_transparency_data:
-        return image.convert("RGB")
+        return image if image.mode == "RGB" else image.convert("RGB")
     canvas = Image.new("RGBA", image.size, background)
     return Image.alpha_composite(canvas, image.convert("RGBA")).convert("RGB")
 
@@ -79,6 +87,14 @@ def _refuse_unusable(file: Image.Image, path: str | Path) -> None:
         if file.size == size:
             raise InputError(f"{path} holds several pictures. Save each as a file of its own.")
         file.seek(0)
+
+
+def _decode_smaller(file: Image.Image, enough: int) -> None:
+    """Only by a factor that divides both sides, since any other would stretch the picture."""
+    factor = math.gcd(*file.size, 8)
+    while factor > 1 and max(file.size) < enough * factor:
+        factor //= 2
+    file.draft(None, (file.width // factor, file.height // factor))
 
 
 def _to_eight_bits(image: Image.Image, path: str | Path, *, inverted: bool) -> Image.Image:

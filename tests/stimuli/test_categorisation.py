@@ -44,11 +44,20 @@ def test_a_unit_is_a_gaussian_over_its_strongest_afferents():
     assert TunedUnits.cover(named(centres)).sigma == pytest.approx(np.median(pdist(centres)))
 
 
+def test_by_default_a_unit_is_a_gaussian_over_every_feature():
+    centres, probes = map(named, np.random.default_rng(0).normal(size=(2, 5, 700)))
+    units = TunedUnits.cover(centres, sigma=30)
+    for shown in (centres, probes):
+        squared = cdist(shown.values, centres.values, "sqeuclidean")
+        np.testing.assert_allclose(units.respond(shown), np.exp(-squared / (2 * 30**2)))
+
+
 @pytest.mark.parametrize("unit", [1e-7, 1e4])
-def test_k_means_finds_the_clusters_in_any_unit(unit):
-    points = clouds(0)[0].values * unit
+@pytest.mark.parametrize("copies", [1, 50], ids=["few features", "more than images"])
+def test_k_means_finds_the_clusters_in_any_unit(unit, copies):
+    points = np.tile(clouds(0)[0].values * unit, copies)
     units = TunedUnits.cover(named(points), units=4, rng=np.random.default_rng(0))
-    means = points.reshape(4, 15, 2).mean(axis=1)
+    means = points.reshape(4, 15, -1).mean(axis=1)
     assert cdist(means, units.centres).min(axis=1).max() < 1e-9 * unit
 
 

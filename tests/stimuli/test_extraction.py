@@ -23,7 +23,9 @@ from stimuli.images import load_image
 def loaded(monkeypatch):
     """The names of the images that were decoded."""
     names, load = [], extraction.load_image
-    monkeypatch.setattr(extraction, "load_image", lambda p, b: names.append(p.name) or load(p, b))
+    monkeypatch.setattr(
+        extraction, "load_image", lambda p, b, **more: names.append(p.name) or load(p, b, **more)
+    )
     return names
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
 
 from lookalike.errors import InputError
-from stimuli.features import BLOCK, METRICS, Features
+from stimuli.features import METRICS, Features
+from stimuli.squared_distances import BLOCK
 
 
 def features(values):
@@ -26,6 +27,14 @@ def test_distances_equal_scipys(metric, count, width, offset):
 def test_more_images_than_a_block_and_whole_numbers():
     values = np.random.default_rng(0).integers(0, 256, (BLOCK + 9, 20), dtype=np.uint8)
     np.testing.assert_allclose(squareform(features(values).distances().values), pdist(values))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_pixels_at_the_ends_of_their_range_lose_nothing(metric):
+    levels = np.array([0, 0, 0, 1, 255], dtype=np.uint8)
+    values = np.random.default_rng(0).choice(levels, (5, 20 * BLOCK))
+    found = squareform(features(values).distances(metric).values)
+    np.testing.assert_allclose(found, pdist(values.astype(float), metric), rtol=1e-12)
 
 
 def test_equal_and_nearly_equal_features_keep_their_digits():

@@ -57,6 +57,28 @@ def test_a_photograph_taken_sideways_is_turned_upright(tmp_path, name):
     np.testing.assert_allclose(shown.astype(int), np.rot90(stored, -1), atol=2)
 
 
+@pytest.mark.parametrize(
+    ("name", "size", "decoded"),
+    [
+        ("a.jpg", (640, 480), (80, 60)),
+        ("a.jpg", (480, 632), (120, 158)),
+        ("a.jpg", (640, 482), (320, 241)),
+        ("a.jpg", (641, 480), (641, 480)),
+        ("a.jpg", (64, 48), (64, 48)),
+        ("a.png", (640, 480), (640, 480)),
+    ],
+)
+def test_a_jpeg_decoded_smaller_is_the_same_picture(make_images, name, size, decoded):
+    path = make_images(name, size=size) / name
+    smaller = load_image(path, enough=80)
+    assert smaller.size == decoded
+    one, other = (
+        np.asarray(fitted(image, (40, 40), "bicubic", (0, 0, 0)), dtype=float)
+        for image in (smaller, load_image(path))
+    )
+    assert np.abs(one - other).mean() < 1
+
+
 def test_unusable_images_are_named(make_images, monkeypatch):
     folder = make_images("cut.jpg", "fine.png")
     (folder / "cut.jpg").write_bytes((folder / "cut.jpg").read_bytes()[:700])

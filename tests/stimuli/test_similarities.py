@@ -65,7 +65,7 @@ def test_a_small_table_without_a_diagonal_needs_a_word(tmp_path, name, corner, m
 
 def test_each_remedy_works(tmp_path):
     odd = np.where(BLANKS["diagonal"], 0, SIMILARITIES["ratings"])
-    with pytest.raises(InputError, match='name the index.*"distance"'):
+    with pytest.raises(InputError, match=r'name the index.*"distance"'):
         read_distances(frame(odd))
     stated = read_distances(frame(odd).rename_axis("distance"))
     write_distances(stated, tmp_path / "ours.csv")
