@@ -11,7 +11,7 @@ from analysis.describe import FATES, Behaviour
 from analysis.measures import MIN_GROUP
 from analysis.pages import write_page
 from analysis.reliability import MIN_PARTICIPANTS, MIN_TRIALS, SPLITS
-from experiment import quality
+from experiment import quality_rules
 from lookalike.folders import check_claim, claimed
 from lookalike.provenance import file_hash, versions
 from lookalike.records import write_json
@@ -72,7 +72,7 @@ def _write_files(behaviour: Behaviour, out: Path) -> None:
         min_group=MIN_GROUP,
         has_effects="effects" in figures,
         n_categories=max(len(behaviour.overall) - 1, 1),
-        min_judged=quality.MIN_TRIALS,
+        min_judged=quality_rules.MIN_TRIALS,
         max_categories=MAX_CATEGORIES,
         halves={"splits": SPLITS, "participants": MIN_PARTICIPANTS, "trials": MIN_TRIALS},
     )

@@ -18,7 +18,7 @@ from analysis.measures import (
 )
 from analysis.quality import suspect_participants
 from analysis.reliability import split_half_reliability
-from experiment.quality import FAST_GUESS_SECONDS
+from experiment.quality_rules import FAST_GUESS_SECONDS
 from experiment.trials import TrialSource, read_trials
 from lookalike.errors import InputError
 
@@ -48,7 +48,7 @@ def describe_behaviour(
     *,
     min_rt: float = FAST_GUESS_SECONDS,
     max_rt: float | None = None,
-    exclude: Collection[str] = (),
+    exclude: str | Collection[str | int] = (),
     mix_run_modes: bool = False,
     seed: int = 0,
 ) -> Behaviour:
@@ -61,6 +61,7 @@ def describe_behaviour(
         raise InputError("--min-rt must be 0 or more, and below --max-rt. Both are in seconds.")
     read = read_trials(trials, mix_run_modes=mix_run_modes)
     notes, files = read.attrs["notes"], read.attrs["files"]
+    exclude = [exclude] if isinstance(exclude, str) else sorted(map(str, exclude))
     if unknown := sorted(set(exclude) - set(read["participant"].unique())):
         raise InputError(f"--exclude names {unknown[0]!r}, but there is no such participant.")
     reasons = {
@@ -98,7 +99,7 @@ def describe_behaviour(
         settings={
             "min_rt": min_rt,
             "max_rt": max_rt,
-            "exclude": sorted(exclude),
+            "exclude": exclude,
             "mix_run_modes": mix_run_modes,
             "seed": seed,
             "run_modes": list(read["run_mode"].unique()),

@@ -2,9 +2,17 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from experiment.quality import FAST_GUESS_SECONDS, LIMITS, MIN_TRIALS, answer_problems
+from experiment.quality_rules import (
+    FAST_GUESS_SECONDS,
+    LIMITS,
+    MIN_TRIALS,
+    answer_problems,
+    answers_of,
+)
 
 
 def suspect_participants(trials: pd.DataFrame) -> pd.DataFrame:
@@ -13,22 +21,23 @@ def suspect_participants(trials: pd.DataFrame) -> pd.DataFrame:
     `trials` comes from `read_trials`, with its time-outs and fast guesses still in it. A category
     with too few of a participant's trials is not judged.
     """
-    n_categories = trials.groupby("participant")["category"].nunique()
-    judged = trials[["participant", "category", "same_identity", "response", "rt"]]
+    in_several = (trials.groupby("participant")["category"].nunique() > 1).to_dict()
+    answers, rt = answers_of(trials), trials["rt"].to_numpy()
+    groups = trials.groupby(["participant", "category"], sort=False).indices
     rows = [
         (participant, category, " ".join(reasons))
-        for (participant, category), part in judged.groupby(["participant", "category"], sort=False)
-        if (reasons := list(_reasons(part, is_block=n_categories[participant] > 1)))
+        for (participant, category), at in sorted(groups.items(), key=lambda group: group[1][0])
+        if (reasons := list(_reasons(answers[at], rt[at], is_block=in_several[participant])))
     ]
     return pd.DataFrame(rows, columns=["participant", "category", "reason"])
 
 
-def _reasons(trials: pd.DataFrame, *, is_block: bool) -> Iterator[str]:
-    answered = trials["response"] != ""
-    for what, _advice in answer_problems(trials[answered], is_block=is_block).values():
+def _reasons(
+    answers: NDArray[np.bool_], rt: NDArray[np.float64], *, is_block: bool
+) -> Iterator[str]:
+    for what, _advice in answer_problems(answers, is_block=is_block).values():
         yield f"{what}."
-    shares = {"fast guesses": (trials["rt"] < FAST_GUESS_SECONDS).mean()}
-    shares["time-outs"] = (~answered).mean()
+    shares = {"fast guesses": (rt < FAST_GUESS_SECONDS).mean(), "time-outs": np.isnan(rt).mean()}
     for name, share in shares.items():
-        if len(trials) >= MIN_TRIALS and share > LIMITS[name][0]:
+        if len(rt) >= MIN_TRIALS and share > LIMITS[name][0]:
             yield f"{share:.0%} of trials were {name}."

@@ -1,6 +1,9 @@
 """Export a data folder as a BIDS data set: one events file for each visit."""
 
+import csv
+import io
 import re
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +17,7 @@ from lookalike.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from experiment.recording import Run
+    from experiment.runs import Run
 
 BIDS_VERSION = "1.10.0"
 TASK = "matching"
@@ -70,7 +73,7 @@ def export_bids(folder: str | Path, out: str | Path, *, name: str | None = None)
 
 
 def _runs_by_label(folder: Path) -> tuple[dict[str, "Run"], list[str]]:
-    from experiment.recording import read_runs
+    from experiment.runs import read_runs
     from experiment.trials import RUN_MODES
 
     found = []
@@ -135,9 +138,11 @@ def _write_tsv(frame: "pd.DataFrame", path: Path) -> None:
     from lookalike.files import write_text
     from lookalike.tables import as_spreadsheet_text
 
-    cells = frame.map(lambda cell: "n/a" if cell == "" else as_spreadsheet_text(cell))
-    safe = cells.rename(columns=as_spreadsheet_text)
-    write_text(path, safe.to_csv(sep="\t", index=False, lineterminator="\n"))
+    shown = cache(lambda cell: "n/a" if cell == "" else as_spreadsheet_text(cell))
+    text = io.StringIO()
+    rows = [frame.columns, *frame.to_numpy().tolist()]
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(shown, row) for row in rows)
+    write_text(path, text.getvalue())
 
 
 def command(

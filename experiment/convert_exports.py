@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from experiment import convert_cells as cells
 from experiment.convert_rows import refuse_extra_screens, select_rows, trial_rows
-from experiment.quality import answer_problems
+from experiment.quality_rules import answer_problems, answers_of
 from experiment.response_times import RT_COLUMNS
 from experiment.trials import (
     FACTORS,
@@ -227,11 +227,11 @@ def _identities(table: Table, meanings: Mapping[str, str]) -> NDArray[np.object_
 
 def _swapped_keys(trials: pd.DataFrame) -> list[str]:
     """Labs often give half of the participants the keys the other way round."""
-    answered = trials[trials["response"] != ""]
+    answers = answers_of(trials)
     swapped = [
         repr(participant)
-        for participant, part in answered.groupby("participant", sort=False)
-        if "swapped keys" in answer_problems(part, is_block=False)
+        for participant, rows in trials.groupby("participant", sort=False).indices.items()
+        if "swapped keys" in answer_problems(answers[rows], is_block=False)
     ]
     advice = "If they had the keys the other way round, convert their files with other --keys."
     return [f"CHECK: {', '.join(swapped)} did worse than chance. {advice}"] if swapped else []

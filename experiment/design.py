@@ -1,7 +1,7 @@
 """Which images are paired on which trial. Real and simulated participants share this design."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count, islice, product
+from itertools import cycle, islice, product
 from typing import TypeVar
 
 import numpy as np
@@ -97,13 +97,13 @@ def _conditions(
     """(same, new view, new size), in an order that keeps a part cycle balanced too."""
     n_factors = 1 + sum(varied)
     # The last factor follows the parity of the others, and the answer alternates fastest.
-    cycle = []
+    turn = []
     for parity, *levels in product((0, 1), repeat=n_factors):
-        cycle.append([*reversed(levels), (parity + sum(levels)) % 2])
-    flipped = np.array(cycle) ^ rng.integers(2, size=n_factors)
-    conditions = np.zeros((len(cycle), 3), dtype=bool)
+        turn.append([*reversed(levels), (parity + sum(levels)) % 2])
+    flipped = np.array(turn) ^ rng.integers(2, size=n_factors)
+    conditions = np.zeros((len(turn), 3), dtype=bool)
     conditions[:, [True, *varied]] = flipped
-    return islice((tuple(row) for _ in count() for row in conditions.tolist()), n_trials)
+    return islice(cycle(map(tuple, conditions.tolist())), n_trials)
 
 
 def _ring(items: Sequence[Item], rng: np.random.Generator) -> Iterator[tuple[Item, Item]]:

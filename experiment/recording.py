@@ -1,99 +1,31 @@
-"""A participant's two files: trials appended and synced one by one, and a JSON sidecar."""
+"""Write a participant's files: trials appended and synced one by one, and a JSON sidecar."""
 
 import csv
 import io
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import filelock
-import pandas as pd
 
 from experiment.columns import CLOSING, IN_SECONDS, MEASURED, OPENING
 from experiment.plan import Plan
+from experiment.runs import EDITED, FORMAT_VERSION, Run, data_file, is_used, read_lines, read_run
 from lookalike.errors import InputError
-from lookalike.records import read_json, write_json
-from lookalike.tables import as_spreadsheet_text, clean_text
+from lookalike.records import write_json
+from lookalike.tables import as_spreadsheet_text
 
-FORMAT_VERSION = 1
-PREFIX = "sub-"
 # Given back when the disk fills up, to make room for the last trial and the sidecar.
 RESERVE_BYTES = 2**19
 # What a sidecar says while the run goes on, and so also after a crash or a power cut.
 NO_ENDING = "running or crashed"
-EDITED = "It was edited or replaced, perhaps by a spreadsheet. Restore it from a copy."
 
 
 class NotSavedError(InputError):
     """The data folder cannot take another trial."""
-
-
-@dataclass(frozen=True)
-class Run:
-    """What is on disk of one participant. `trials` is text, and includes practice."""
-
-    trials: pd.DataFrame
-    sidecar: dict[str, Any]
-
-    @property
-    def n_done(self) -> int:
-        return int((self.trials["practice"] == "0").sum())
-
-    @property
-    def n_planned(self) -> int:
-        return sum(self.sidecar["trials_planned"].values())
-
-    @property
-    def finished(self) -> bool:
-        return self.n_done >= self.n_planned
-
-
-def data_file(out: Path, participant: str) -> Path:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", participant):
-        raise InputError(
-            f"{participant!r} cannot be a participant ID. Use 1 to 40 of the letters A to Z, "
-            "digits, - and _, and start with a letter or a digit."
-        )
-    return out / f"{PREFIX}{participant}.csv"
-
-
-def is_used(out: Path, participant: str) -> bool:
-    """Whether the ID has files in `out`. One that differs only in letter case is refused."""
-    wanted = data_file(out, participant).stem
-    stems = {path.stem for path in out.glob(f"{PREFIX}*")}
-    for stem in stems - {wanted}:
-        if stem.casefold() == wanted.casefold():
-            raise InputError(
-                f"The ID {participant!r} is in use in {out}, as {stem.removeprefix(PREFIX)!r}. "
-                "Type that to resume it, or choose another ID."
-            )
-    return wanted in stems
-
-
-def read_run(path: Path) -> Run:
-    """Read a data file and its sidecar, without a last line that is cut short."""
-    sidecar = read_json(path.with_suffix(".json"), FORMAT_VERSION)
-    header, rows, _ = _read_lines(path)
-    if header != sidecar["columns"]:
-        raise InputError(f"{path} lacks the header that it was written with. {EDITED}")
-    return Run(pd.DataFrame(rows, columns=header, dtype=object), sidecar)
-
-
-def read_runs(out: Path) -> Iterator[Run | InputError]:
-    """Each participant's run, or why it cannot be read."""
-    files = (path for path in out.glob(f"{PREFIX}*") if path.suffix in (".csv", ".json"))
-    if not (paths := sorted({path.with_suffix(".csv") for path in files})):
-        raise InputError(f"{out} has no files of experiment.run, such as {PREFIX}001.csv.")
-    for path in paths:
-        try:
-            yield read_run(path)
-        except InputError as error:
-            yield error
 
 
 class Recorder:
@@ -187,7 +119,7 @@ class Recorder:
         self.n_done, self.tail = 0, b""
         if not used:
             return
-        _, rows, self.tail = _read_lines(self.path)
+        _, rows, self.tail = read_lines(self.path)
         # A crash at the very start leaves no sidecar, and no trials either.
         if rows or self.path.with_suffix(".json").exists():
             run = read_run(self.path)
@@ -242,38 +174,12 @@ class Recorder:
     def _write_sidecar(self) -> None:
         write_json(self.path.with_suffix(".json"), self.sidecar)
 
-    @contextmanager
-    def _lock(self) -> Iterator[None]:
+    def _lock(self) -> AbstractContextManager[object]:
         lock = filelock.FileLock(self.path.parent / "study" / "locks" / self.path.stem.casefold())
         try:
-            lock.acquire(blocking=False)
+            return lock.acquire(blocking=False)
         except filelock.Timeout as error:
             raise InputError(f"{self.path} is being written by another run right now.") from error
-        try:
-            yield
-        finally:
-            lock.release()
-
-
-def _read_lines(path: Path) -> tuple[list[str], list[list[str]], bytes]:
-    """The header, the whole rows, and the bytes of a last line that is cut short."""
-    if not path.is_file():
-        raise InputError(f"{path} is missing, though its sidecar is there. Put it back.")
-    whole, _, tail = path.read_bytes().rpartition(b"\n")
-    try:
-        header, *rows = list(csv.reader(whole.decode("utf-8-sig").split("\n"))) or [[]]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read. {EDITED}") from error
-    # A power cut can leave zeros where the end of the file should be.
-    written = tail.rstrip(b"\0")
-    last = next(csv.reader([written.decode(errors="replace").strip()]), [])
-    # A line that lacks only its end, or the version after its last comma, holds all its data.
-    if header and len(last) == len(header):
-        rows, tail = [*rows, last], tail[len(written) :]
-    rows = [[clean_text(cell) for cell in row] for row in rows if row]
-    if any(len(row) != len(header) for row in rows):
-        raise InputError(f"{path} has rows that do not fit its header. {EDITED}")
-    return [clean_text(name) for name in header], rows, tail
 
 
 def _cell(name: str, value: object) -> object:

@@ -17,7 +17,7 @@ def make_roster(folder: str | Path) -> "pd.DataFrame":
     import pandas as pd
 
     from experiment.quality import accuracy, find_problems
-    from experiment.recording import read_runs
+    from experiment.runs import read_runs
 
     rows, notes = [], []
     for found in read_runs(Path(folder)):
@@ -25,7 +25,7 @@ def make_roster(folder: str | Path) -> "pd.DataFrame":
             notes.append(str(found))
             continue
         sidecar, last = found.sidecar, found.sidecar["visits"][-1]
-        done = found.trials.loc[found.trials["practice"] == "0", "category"].value_counts()
+        done = found.main_trials["category"].value_counts()
         left = [name for name, n in sidecar["trials_planned"].items() if done.get(name, 0) < n]
         rows.append(
             {

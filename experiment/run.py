@@ -74,7 +74,7 @@ def command(
 
 def _ask_who(out: Path, resume: bool) -> tuple[str, bool]:
     """Ask until there is a new ID, or an unfinished one to go on with."""
-    from experiment.recording import data_file, is_used, read_run
+    from experiment.runs import data_file, is_used, read_run
 
     while True:
         participant = typer.prompt("Participant ID").strip()

@@ -9,7 +9,8 @@ import numpy as np
 from experiment import checks
 from experiment.plan import SETTINGS_FILE, make_plan
 from experiment.profile import OnFlip, Profile
-from experiment.recording import Recorder, Run, data_file, read_run
+from experiment.recording import Recorder
+from experiment.runs import Run, data_file, read_run
 from experiment.screen import Screen
 from experiment.scripted import ScriptedScreen
 from experiment.study import Study

@@ -1,6 +1,7 @@
 """The trial table, which real and simulated participants share: the one place that reads it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
@@ -33,7 +34,18 @@ SPOILT_NAMES = {
     "\xc3[\xa0-\xbf]": "has garbled letters, as when a file mixes encodings. Save it as UTF-8.",
 }
 
+# A note on one file that may well come for every file, and how many of one kind are listed.
+ROUTINE_NOTE = re.compile(r"(.+?): ((?:converted|left out|took) .+)")
+MAX_ALIKE_NOTES = 3
+
 TrialSource: TypeAlias = str | Path | pd.DataFrame
+
+
+class _Texts(list[str]):
+    """pandas deep-copies `attrs` in every operation, which for thousands of files takes long."""
+
+    def __deepcopy__(self, memo: object) -> "_Texts":
+        return _Texts(self)
 
 
 def read_trials(
@@ -70,7 +82,7 @@ def combine_trials(
     """Join results of `check_trials`, and make the checks that span files."""
     trials = _one_run_mode(_join(frames), mix_run_modes, notes).reset_index(drop=True)
     notes += _check_names(trials) + check_repeats(trials)
-    trials.attrs = {"notes": list(dict.fromkeys(notes)), "files": files}
+    trials.attrs = {"notes": _Texts(_merged(notes)), "files": _Texts(files)}
     return trials
 
 
@@ -118,9 +130,9 @@ def check_trials(table: Table) -> pd.DataFrame:
         modes = {mode: mode for mode in RUN_MODES} | {"": "real"}
         columns["run_mode"] = table.choices("run_mode", modes, " or ".join(RUN_MODES))
     consumed = {"", "practice", "deadline", *FACTORS, column_key(rt_column(table))}
-    for position, name in enumerate(map(column_key, table.cells.columns)):
+    for name, cells in zip(map(column_key, table.cells), table.cells.to_numpy().T, strict=True):
         if name not in consumed:
-            columns.setdefault(name, table.cells.iloc[:, position].to_numpy())
+            columns.setdefault(name, cells)
     columns |= {"source_file": table.source, "source_row": table.cells.index.to_numpy()}
     return pd.DataFrame(columns)
 
@@ -184,6 +196,21 @@ def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:
                     "but other trials of this category have one."
                 )
     return trials
+
+
+def _merged(notes: list[str]) -> list[str]:
+    """Say once what happened to many files alike, or it would bury the notes that matter."""
+    alike = defaultdict(list)
+    for note in dict.fromkeys(notes):
+        routine = ROUTINE_NOTE.fullmatch(note)
+        alike[routine[2] if routine else note].append(note)
+    return [
+        note
+        for what, some in alike.items()
+        for note in (
+            some if len(some) <= MAX_ALIKE_NOTES else [f"In each of {len(some):,} files: {what}"]
+        )
+    ]
 
 
 def _one_run_mode(trials: pd.DataFrame, mix: bool, notes: list[str]) -> pd.DataFrame:

@@ -16,7 +16,8 @@ import pytest
 
 from experiment.plan import make_plan
 from experiment.profile import Profile
-from experiment.recording import Recorder, read_run
+from experiment.recording import Recorder
+from experiment.runs import read_run
 from experiment.session import run_participant
 from experiment.study import Study
 from experiment.trials import read_trials

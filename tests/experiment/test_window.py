@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from experiment.recording import read_run
+from experiment.runs import read_run
 from experiment.trials import read_trials
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Xvfb runs on Linux only")
