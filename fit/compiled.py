@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -104,7 +105,7 @@ def _source_hash(module: str) -> str:
     if not module.startswith("fit."):
         return ""
     members = vars(sys.modules[module])
-    imported = {getattr(value, "__module__", None) or "" for value in members.values()} - {module}
+    imported = {getattr(inspect.getmodule(value), "__name__", "") for value in members.values()}
     digest = hashlib.sha256(Path(members["__file__"]).read_bytes())
-    digest.update("".join(_source_hash(name) for name in sorted(imported)).encode())
+    digest.update("".join(_source_hash(name) for name in sorted(imported - {module})).encode())
     return digest.hexdigest()[:16]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fit.comparison import TOTAL
 from fit.compiled import Floats
 from fit.diagnostics import pooled
 from fit.drift_models import FREE
@@ -46,7 +47,7 @@ def loo_table(fits: list[Fit], pointwise: list[Floats]) -> pd.DataFrame:
     converged = {(fit.problem.model, fit.problem.category): fit.converged for fit in fits}
     models, categories = (list(dict.fromkeys(names)) for names in zip(*by_fit, strict=True))
     rows = []
-    for label, chosen in [("all", categories), *((name, [name]) for name in categories)]:
+    for label, chosen in [(TOTAL, categories), *((name, [name]) for name in categories)]:
         free = np.concatenate([by_fit[FREE, category][0] for category in chosen])
         for model in models:
             elpd, k = np.concatenate([by_fit[model, category] for category in chosen], axis=1)

@@ -1,7 +1,7 @@
 """Compare models: the function behind `python -m fit.compare`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,14 @@ import pandas as pd
 
 from analysis.quality import suspect_participants
 from experiment.trials import TrialSource, read_trials
+from fit.batches import run_batch
 from fit.comparison import Comparison, bayes_factors
+from fit.compiled import Floats
 from fit.example_study import PAPER_FRONT_ENDS
 from fit.executor import Workers
-from fit.fitting import compile_once, fit_problem
+from fit.fitting import fit_problem
 from fit.inputs import (
     DistanceSource,
-    Prepared,
     choose_categories,
     choose_models,
     describe_inputs,
@@ -27,13 +28,14 @@ from fit.inputs import (
 from fit.loo import loo_table, pointwise_loo
 from fit.options import FitOptions
 from fit.outputs import RECORD, TABLES, write_tables
+from fit.prepared import Prepared
 from fit.problem import Problem
 from fit.report_page import REPORT_FILES, write_report
 from fit.results import Fit
 from fit.store import FitStore
 from lookalike.errors import InputError
 from lookalike.folders import claimed, set_aside
-from lookalike.progress import progress_bars, terminal
+from lookalike.progress import terminal
 
 # The subfolder for each multiple of the priors' width that a sensitivity check fits.
 SENSITIVITY = {0.5: "priors-half", 2.0: "priors-double"}
@@ -97,12 +99,7 @@ def compare_models(
         if sensitivity:
             comparison = replace(comparison, sensitivity=_sensitivity_table(fits))
         if loo:
-            with progress_bars(show=progress) as bars:
-                results = workers.run(pointwise_loo, fits[""])
-                done = dict(bars.track(results, len(fits[""]), description="PSIS-LOO"))
-            comparison = replace(
-                comparison, loo=loo_table(fits[""], [done[i] for i in sorted(done)])
-            )
+            comparison = replace(comparison, loo=_loo(comparison.fits, workers, progress))
         if folder:
             write_tables(comparison, folder)
             write_report(comparison, folder)
@@ -143,17 +140,30 @@ def _fit_all(
     waiting = sorted(set(range(len(tasks))) - set(done), key=lambda i: -tasks[i][1].columns.size)
     if progress and done:
         terminal(stderr=True).print(f"Reusing {len(done)} finished fits of {len(tasks)}.")
-    if waiting:
-        compile_once(announce=progress)
-    results = workers.run(fit_problem, [tasks[i][1] for i in waiting])
-    with progress_bars(show=progress) as bars, closing(results):
-        bar = bars.add_task("Fitting", total=len(tasks), completed=len(done))
-        for turn, fit in results:
-            fit = done[waiting[turn]] = replace(fit, provenance=fit.provenance | {"inputs": inputs})
-            if stores:
-                stores[tasks[waiting[turn]][0]].save(fit)
-            bars.advance(bar)
+
+    def keep(turn: int, fit: Fit) -> None:
+        fit = done[waiting[turn]] = replace(fit, provenance=fit.provenance | {"inputs": inputs})
+        if stores:
+            stores[tasks[waiting[turn]][0]].save(fit)
+
+    problems = [tasks[position][1] for position in waiting]
+    run_batch(
+        fit_problem,
+        problems,
+        keep,
+        workers=workers,
+        label="Fitting",
+        done_before=len(done),
+        progress=progress,
+    )
     return {name: [done[i] for i, task in enumerate(tasks) if task[0] == name] for name in batches}
+
+
+def _loo(fits: list[Fit], workers: Workers, progress: bool) -> pd.DataFrame:
+    pointwise: dict[int, Floats] = {}
+    keep = pointwise.__setitem__
+    run_batch(pointwise_loo, fits, keep, workers=workers, label="PSIS-LOO", progress=progress)
+    return loo_table(fits, [pointwise[position] for position in range(len(fits))])
 
 
 def _sensitivity_table(fits: Mapping[str, list[Fit]]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fit import lba
+from fit.comparison import TOTAL
 from fit.compiled import Floats
 from fit.fitting import random_stream
 from fit.kernel import RACE
@@ -112,7 +113,7 @@ class _Conditions:
         self.codes, self.bin_width = category * len(cells) + cell, longest / (BINS - 1)
         measures = [("accuracy", np.nan)]
         measures += [(name, q) for name in ("wrong_rt", "correct_rt") for q in QUANTILES]
-        rows = [(c, cell, *m) for c in [*categories, "all"] for cell in cells for m in measures]
+        rows = [(c, cell, *m) for c in [*categories, TOTAL] for cell in cells for m in measures]
         self.labels = pd.DataFrame(rows, columns=["category", "cell", "measure", "quantile"])
 
     def of(self, correct: NDArray[np.bool_], rt: Floats) -> Floats:

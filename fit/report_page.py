@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from analysis import model_figures as draw
 from analysis.pages import write_page
-from fit import verdict
+from fit import posterior, verdict
 from fit.comparison import TOTAL, Comparison
 from fit.predictions import QUANTILES, REPLICATES, Predictions, predict
 from fit.results import Fit
@@ -62,6 +62,7 @@ def write_report(comparison: Comparison, folder: str | Path, *, images: Path | N
         readable=verdict.readable_ranking,
         by_category=table[table["category"] != TOTAL],
         exclusions=verdict.exclusion_summary(comparison),
+        criteria=posterior,
         best=best,
         shown=shown,
         replicates=REPLICATES,

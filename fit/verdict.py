@@ -8,15 +8,15 @@ from fit.comparison import TOTAL, Comparison
 from fit.posterior import MAX_GROUP_RHAT, MAX_PARTICIPANT_RHAT
 from fit.results import Fit
 
+DECISIVE = 2.0
 # Jeffreys's grades, by the log10 Bayes factor that each needs.
 GRADES = {
-    2.0: "decisive",
+    DECISIVE: "decisive",
     1.5: "very strong",
     1.0: "strong",
     0.5: "substantial",
     0.0: "too weak to prefer either",
 }
-DECISIVE = 2.0
 # A lead of fewer Monte Carlo errors than this might reverse with another seed.
 SAFE_ERRORS = 3
 

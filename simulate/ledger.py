@@ -2,17 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fit.batches import run_batch
 from fit.executor import Workers
-from fit.fitting import compile_once
 from lookalike.errors import InputError
 from lookalike.files import safe_name, write_text
 from lookalike.folders import set_aside
-from lookalike.progress import progress_bars
 from lookalike.provenance import versions
 from lookalike.records import read_json, write_json
 from simulate.replicates import Outcome, Replicate
@@ -56,18 +54,22 @@ class Ledger:
         self, work: Callable[[Replicate, int], Outcome], workers: Workers, *, progress: bool
     ) -> None:
         missing = [replicate for replicate in self.replicates if self._is_due(replicate)]
-        if missing:
-            compile_once(announce=progress)
-        results = workers.run(partial(_attempt, work), missing)
-        with progress_bars(show=progress) as bars, closing(results):
-            total = len(self.replicates)
-            bar = bars.add_task("Replicates", total=total, completed=total - len(missing))
-            for position, outcome in results:
-                budget = missing[position].scenario.options.max_sweeps
-                record = {"format_version": FORMAT_VERSION, "max_sweeps": budget}
-                record |= missing[position].key | outcome
-                write_text(self._path(missing[position]), json.dumps(record))
-                bars.advance(bar)
+
+        def keep(position: int, outcome: Outcome) -> None:
+            replicate = missing[position]
+            budget = replicate.scenario.options.max_sweeps
+            record = {"format_version": FORMAT_VERSION, "max_sweeps": budget} | replicate.key
+            write_text(self._path(replicate), json.dumps(record | outcome))
+
+        run_batch(
+            partial(_attempt, work),
+            missing,
+            keep,
+            workers=workers,
+            label="Replicates",
+            done_before=len(self.replicates) - len(missing),
+            progress=progress,
+        )
 
     def outcomes(self) -> Iterator[Outcome]:
         """One at a time, so that memory does not grow with the study."""

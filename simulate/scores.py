@@ -19,23 +19,17 @@ PLOTTED_POINTS = 1500
 
 
 def replicate_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
-    rows = [
-        {name: outcome[name] for name in (*SIZE, "generating", "replicate")}
-        | {
-            "status": "failed"
-            if "error" in outcome
-            else "converged"
-            if outcome["converged"]
-            else "unconverged"
-        }
-        | {
-            f"log_evidence_{model}": value
-            for model, value in outcome.get("log_evidence", {}).items()
-        }
-        | {"error": outcome.get("error", "")}
-        for outcome in outcomes
-    ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(map(_replicate_row, outcomes))
+
+
+def _replicate_row(outcome: Outcome) -> dict[str, object]:
+    row = {name: outcome[name] for name in (*SIZE, "generating", "replicate")}
+    row["status"] = "converged" if outcome["converged"] else "unconverged"
+    if "error" in outcome:
+        row["status"] = "failed"
+    for model, value in outcome.get("log_evidence", {}).items():
+        row[f"log_evidence_{model}"] = value
+    return row | {"error": outcome.get("error", "")}
 
 
 def with_counts(table: pd.DataFrame, replicates: pd.DataFrame) -> pd.DataFrame:
@@ -96,26 +90,13 @@ def score_models(outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.DataFram
     """The confusion matrix as rows, and each replicate's log10 Bayes factors for the truth."""
     rows = []
     for outcome in outcomes:
-        if evidences := outcome.get("log_evidence"):
-            log10 = pd.Series(evidences) / np.log(10)
-            for model in log10.index:
-                margin = log10[model] - log10.drop(model).max()
-                # Against itself a model has no Bayes factor, so that row has its closest rival's.
-                factor = (
-                    margin
-                    if model == outcome["generating"]
-                    else log10[outcome["generating"]] - log10[model]
-                )
-                rows.append(
-                    (
-                        outcome["generating"],
-                        model,
-                        *(outcome[size] for size in SIZE),
-                        margin > 0,
-                        margin >= DECISIVE,
-                        factor,
-                    )
-                )
+        log10 = pd.Series(outcome.get("log_evidence", {}), dtype=float) / np.log(10)
+        truth, size = outcome["generating"], [outcome[name] for name in SIZE]
+        for model in log10.index:
+            margin = log10[model] - log10.drop(model).max()
+            # Against itself a model has no Bayes factor, so that row has its closest rival's.
+            factor = margin if model == truth else log10[truth] - log10[model]
+            rows.append((truth, model, *size, margin > 0, margin >= DECISIVE, factor))
     labels = ["generating", "model", *SIZE]
     each = pd.DataFrame(rows, columns=[*labels, "won", "decisive", "log10_bf"])
     table = each.groupby(labels, as_index=False, sort=False).agg(
@@ -144,6 +125,5 @@ def score_calibration(outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.Dat
         test, level = stats.kstest(values, "uniform"), FALSE_ALARM / groups.ngroups
         limit = stats.kstwo.isf(level, len(values))
         scores.append((*key, test.statistic, limit, test.pvalue, test.pvalue >= level))
-    return pd.DataFrame(
-        scores, columns=["parameter", *SIZE, "distance", "limit", "p", "passed"]
-    ), ranks
+    columns = ["parameter", *SIZE, "distance", "limit", "p", "passed"]
+    return pd.DataFrame(scores, columns=columns), ranks

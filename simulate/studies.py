@@ -12,8 +12,9 @@ import numpy as np
 from experiment.study import Study
 from fit.example_study import PAPER_FRONT_ENDS
 from fit.executor import Workers
-from fit.inputs import MAX_PARTICIPANTS, DistanceSource, choose_models
+from fit.inputs import DistanceSource, choose_models
 from fit.options import FitOptions
+from fit.prepared import MAX_PARTICIPANTS
 from fit.priors import refuse_unknown
 from lookalike.errors import InputError
 from lookalike.folders import claimed
@@ -21,7 +22,8 @@ from simulate import replicates as work
 from simulate import scores
 from simulate.ledger import OUTPUTS, Ledger
 from simulate.population import Population, PopulationSource
-from simulate.recovery_report import Recovery, write_recovery
+from simulate.recovery_page import write_recovery
+from simulate.recovery_results import Recovery
 from simulate.scenario import Scenario
 from simulate.synthetic import DEFAULT_MODEL
 
@@ -104,8 +106,6 @@ def run_recovery(
         "kind": kind,
         "models": chosen,
         "spread": spread,
-    }
-    record |= {
         "population": people.model_dump(),
         "categories": sorted(set(scenarios[0].design["category"])),
     }
@@ -121,10 +121,8 @@ def run_recovery(
         ledger = Ledger(Path(folder), tasks)
         ledger.open(record, designs, replace_old=replace_old)
         ledger.run(replicate, workers or Workers(), progress=progress)
-        statuses, (table, details) = (
-            scores.replicate_table(ledger.outcomes()),
-            score(ledger.outcomes()),
-        )
+        statuses = scores.replicate_table(ledger.outcomes())
+        table, details = score(ledger.outcomes())
         recovery = Recovery(record, scores.with_counts(table, statuses), statuses, details)
         if out:
             write_recovery(recovery, Path(out))

@@ -7,7 +7,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from fit.fitting import compile_once
+from fit.batches import compile_once
 
 
 @pytest.fixture

@@ -14,10 +14,11 @@ from experiment.trials import read_trials
 from fit.evidence import estimate_evidence
 from fit.executor import Workers
 from fit.fitting import sample_problem
-from fit.inputs import Prepared, load_distances
+from fit.inputs import load_distances
 from fit.likelihood import log_likelihoods
 from fit.options import FitOptions
 from fit.pipeline import compare_models
+from fit.prepared import Prepared
 from lookalike.cli import COMMANDS
 from simulate.synthetic import simulate_observers
 from stimuli.example_study import example_distance_files

@@ -4,9 +4,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from experiment.trials import read_trials
-from fit.inputs import Prepared, load_distances
+from fit.inputs import load_distances
 from fit.options import FitOptions
 from fit.pipeline import compare_models
+from fit.prepared import Prepared
 from fit.window import choose_window
 from lookalike.errors import InputError
 from tests.study import small_study, write_study

@@ -1,13 +1,11 @@
-"""A recovery study's result, in words, tables and a page."""
+"""A recovery study's result, in tables and in words."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fit.verdict import DECISIVE
-from lookalike.tables import write_table
 from simulate.scores import FALSE_ALARM, RECOVERED, SIZE
 
 # Fewer replicates say little about a group parameter's correlation, or about calibration.
@@ -96,44 +94,3 @@ def _calibration(table: pd.DataFrame, size: str) -> list[str]:
     if failed := list(table.loc[~table["passed"].astype(bool), "parameter"]):
         return [f"Calibration FAILED for {', '.join(failed)}, in {test}."]
     return [f"Calibration passed: the ranks of all {len(table)} quantities are uniform, in {test}."]
-
-
-def write_recovery(recovery: Recovery, folder: Path) -> None:
-    from analysis import recovery_figures as draw
-    from analysis.pages import write_page
-
-    write_table(recovery.table, folder / "recovery.csv", float_format="%.6g")
-    write_table(recovery.replicates, folder / "replicates.csv", float_format="%.8g")
-    kind, table, details = (
-        recovery.settings["kind"],
-        recovery.table,
-        recovery.at_largest(recovery.details),
-    )
-    planning = len(table[SIZE].drop_duplicates()) > 1
-    mark = "" if recovery.converged else "SOME REPLICATES DID NOT CONVERGE"
-    figures = {}
-    if kind == "parameters" and len(details):
-        figures = {
-            str(level): draw.recovered_figure(rows, mark)
-            for level, rows in details.groupby("level")
-        }
-        if planning:
-            figures["planning"] = draw.planning_figure(table, "parameter", "rmse", "RMSE", mark)
-    elif kind == "models" and len(details):
-        right = details["generating"] == details["model"]
-        figures["confusion"] = draw.confusion_figure(recovery.confusion(), details[right], mark)
-        if planning:
-            rows, label = table[table["generating"] == table["model"]], "Decisive and correct"
-            figures["planning"] = draw.planning_figure(
-                rows, "generating", "decisive_share", label, mark
-            )
-    elif len(details):
-        figures["ranks"] = draw.rank_figure(details, table, mark)
-    write_page(
-        folder / "report.html",
-        "simulate",
-        "recovery.html",
-        figures,
-        recovery=recovery,
-        drawn=set(figures),
-    )

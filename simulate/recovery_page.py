@@ -1,0 +1,44 @@
+"""A recovery study's tables, figures and `report.html`."""
+
+from pathlib import Path
+
+from analysis import recovery_figures as draw
+from analysis.pages import write_page
+from lookalike.tables import write_table
+from simulate.recovery_results import Recovery
+from simulate.scores import SIZE
+
+
+def write_recovery(recovery: Recovery, folder: Path) -> None:
+    write_table(recovery.table, folder / "recovery.csv", float_format="%.6g")
+    write_table(recovery.replicates, folder / "replicates.csv", float_format="%.8g")
+    kind, table = recovery.settings["kind"], recovery.table
+    details = recovery.at_largest(recovery.details)
+    planning = len(table[SIZE].drop_duplicates()) > 1
+    mark = "" if recovery.converged else "SOME REPLICATES DID NOT CONVERGE"
+    figures = {}
+    if kind == "parameters" and len(details):
+        figures = {
+            str(level): draw.recovered_figure(rows, mark)
+            for level, rows in details.groupby("level")
+        }
+        if planning:
+            figures["planning"] = draw.planning_figure(table, "parameter", "rmse", "RMSE", mark)
+    elif kind == "models" and len(details):
+        right = details["generating"] == details["model"]
+        figures["confusion"] = draw.confusion_figure(recovery.confusion(), details[right], mark)
+        if planning:
+            rows, label = table[table["generating"] == table["model"]], "Decisive and correct"
+            figures["planning"] = draw.planning_figure(
+                rows, "generating", "decisive_share", label, mark
+            )
+    elif len(details):
+        figures["ranks"] = draw.rank_figure(details, table, mark)
+    write_page(
+        folder / "report.html",
+        "simulate",
+        "recovery.html",
+        figures,
+        recovery=recovery,
+        drawn=set(figures),
+    )
