@@ -40,9 +40,18 @@ def command(
         list[str] | None,
         typer.Option(metavar="OURS:OLD=NEW", help="Replace a value, as in viewpoint:0=same."),
     ] = None,
+    study_row: Annotated[
+        str | None,
+        typer.Option(
+            metavar="THEIRS=VALUE",
+            help="The earlier row that holds the study image. A number is so many rows up.",
+        ),
+    ] = None,
 ) -> None:
-    """Convert exports of PsychoPy Builder, Pavlovia, jsPsych, OpenSesame or E-Prime."""
-    from experiment.convert_exports import convert_exports, is_converted, parse_keys, save_converted
+    """Convert exports of PsychoPy Builder, jsPsych, OpenSesame, E-Prime and the like."""
+    from experiment.convert_cells import parse_keys
+    from experiment.convert_exports import convert_exports
+    from experiment.converted_file import is_converted, save_converted
     from lookalike.progress import terminal
 
     if out.suffix.lower() != ".csv":
@@ -55,6 +64,11 @@ def command(
         if not colon:
             raise InputError(f"--recode takes OURS:OLD=NEW, not {target}={new}.")
         recodings.setdefault(name, {})[old] = new
+    earlier: dict[str, str] | int | None = None
+    if study_row is not None:
+        earlier = (
+            int(study_row) if study_row.isdecimal() else named_values([study_row], "--study-row")
+        )
     trials = convert_exports(
         exports,
         columns=named_values(column, "--column"),
@@ -62,6 +76,7 @@ def command(
         constants=named_values(constant, "--set"),
         from_name=from_name,
         where=named_values(where, "--where"),
+        study_row=earlier,
         recode=recodings,
     )
     save_converted(trials, out)

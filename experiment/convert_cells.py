@@ -19,12 +19,21 @@ def key_name(key: str) -> str:
     return "space" if key == " " else keyword(key)
 
 
-def key_meanings(keys: Mapping[str, str | Iterable[str]]) -> dict[str, str]:
+def parse_keys(text: str) -> dict[str, list[str]]:
+    """Parse `same=j,different=k`. A key may itself be a comma, and a meaning may come twice."""
+    keys: dict[str, list[str]] = {}
+    for part in re.split(r",(?=\s*\w+\s*=)", text):
+        meaning, _, key = part.partition("=")
+        keys.setdefault(keyword(meaning), []).append(key)
+    return keys
+
+
+def key_meanings(keys: Mapping[str, str | int | Iterable[str | int]]) -> dict[str, str]:
     """What each key means: `same`, `different`, or an empty text for no answer."""
     pairs = [
-        (key_name(key), meaning)
+        (key_name(str(key)), meaning)
         for meaning, some in keys.items()
-        for key in ([some] if isinstance(some, str) else some)
+        for key in ([some] if isinstance(some, str | int) else some)
     ]
     if set(keys) - {"none"} != {"same", "different"} or not all(key for key, _ in pairs):
         raise InputError("--keys takes same=KEY,different=KEY, and may add none=KEY.")

@@ -13,16 +13,41 @@ from lookalike.tables import Table, keyword
 LOOP = re.compile(r".+\.thisN", re.IGNORECASE)
 # These columns name the kind of screen in jsPsych and the procedure in E-Prime.
 KIND = re.compile(r"trial_type|procedure(\[.*\])?", re.IGNORECASE)
-PHASE = re.compile(rf"{KIND.pattern}|running(\[.*\])?|task|phase|block", re.IGNORECASE)
+PHASE = re.compile(
+    rf"{KIND.pattern}|running(\[.*\])?|task|display|.*(phase|block|stage|part|type)", re.IGNORECASE
+)
 PRACTICE = re.compile(r"(?<!post)(?<!post.)(?<!non.)(?<!no.)prac", re.IGNORECASE)
+PRACTICE_WORDS = {
+    spelt(word) for word in ("practice", "prac") for spelt in (str.lower, str.title, str.upper)
+}
 
 
-def select_rows(export: Table, where: Mapping[str, str]) -> Table:
-    """The rows with these values. A star stands for any filled cell."""
+def matching_rows(export: Table, where: Mapping[str, str]) -> NDArray[np.bool_]:
+    """Which rows have these values. A star stands for any filled cell."""
+    keep = np.ones(len(export.cells), dtype=bool)
     for column, value in where.items():
-        keep = _filled(export, column) if value == "*" else _words(export, column) == keyword(value)
-        export = export.only(keep)
-    return export
+        keep &= (
+            _filled(export, column) if value == "*" else _words(export, column) == keyword(value)
+        )
+    return keep
+
+
+def study_rows(
+    export: Table, tests: NDArray[np.bool_], study_row: Mapping[str, str] | int
+) -> NDArray[np.intp]:
+    """For each test row, the position of the last row with these values, or of that so far up."""
+    at = np.flatnonzero(tests)
+    if isinstance(study_row, int):
+        found = at - study_row
+    else:
+        studies = np.r_[-1, np.flatnonzero(matching_rows(export, study_row))]
+        found = studies[np.searchsorted(studies, at) - 1]
+    # An earlier trial's image would give this one a wrong distance, and nothing would show it.
+    export.only(tests).refuse(
+        (found <= np.r_[-1, at][:-1]) | (found >= at),
+        lambda _: "this trial has no study row of its own. Check --where and --study-row.",
+    )
+    return found
 
 
 def trial_rows(export: Table, mapped: Table, meanings: Mapping[str, str]) -> NDArray[np.bool_]:
@@ -54,12 +79,24 @@ def trial_rows(export: Table, mapped: Table, meanings: Mapping[str, str]) -> NDA
         if answering := set(kind[answered & trials]):
             elsewhere = np.array([value not in answering for value in kind], dtype=bool)
             leave_out(elsewhere, "rows of loops or screens on which nothing was ever answered")
+    if not mapped.has("practice"):
+        _point_out_practice(export, trials)
     if some := [name for name, rows in loops.items() if 0 < rows[trials].sum() < trials.sum()]:
         export.notes.append(
             f"{export.source}: the trials come from several loops ({', '.join(some)}). "
             f'To keep one, add --where "{some[-1]}=*".'
         )
     return trials
+
+
+def _point_out_practice(export: Table, trials: NDArray[np.bool_]) -> None:
+    """In a column of another name, such as `condition`, the word may mean something else."""
+    for name, column in zip(export.cells, export.cells.to_numpy()[trials].T, strict=True):
+        if words := PRACTICE_WORDS & set(column):
+            export.notes.append(
+                f"CHECK: trials whose {name!r} is {min(words)!r} were kept. "
+                "If they are practice, select the others with --where."
+            )
 
 
 def refuse_extra_screens(trials: Table) -> None:

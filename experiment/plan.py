@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ FORMAT_VERSION = 1
 SETTINGS_FILE, LIST_FILE = Path("study", "study.json"), Path("study", "trial_list.csv")
 IMAGE_COLUMNS = ["study_image", "test_image", "mask_image"]
 NEW_FOLDER = "A changed study needs a new --out folder."
+
+# A folder, a manifest's file, or a table from `read_manifest`.
+Stimuli: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Plan:
             write_json(out / SETTINGS_FILE, self.record)
 
 
-def make_plan(stimuli: Path, out: Path, study: Study | None, seed: int | None) -> Plan:
+def make_plan(stimuli: Stimuli, out: Path, study: Study | None, seed: int | None) -> Plan:
     """The study frozen in `out`, if all that was given agrees with it, or else a new one."""
     if not (out / SETTINGS_FILE).exists():
         return _new_plan(stimuli, study or Study(), seed or 0)
@@ -84,20 +87,20 @@ def make_plan(stimuli: Path, out: Path, study: Study | None, seed: int | None) -
     for name, expected in record["images"].items():
         if name not in paths or file_hash(paths[name]) != expected:
             raise InputError(
-                f"The image {name!r} in {stimuli} {'has changed' if name in paths else 'is gone'} "
+                f"The image {name!r} {'has changed' if name in paths else 'is gone'} "
                 f"since the study was frozen. Restore the original. {NEW_FOLDER}"
             )
     return Plan(frozen, trials, paths, record)
 
 
-def _new_plan(stimuli: Path, study: Study, seed: int) -> Plan:
+def _new_plan(stimuli: Stimuli, study: Study, seed: int) -> Plan:
     manifest = _manifest(stimuli, study)
     trials = make_trial_list(manifest, study, rng=np.random.default_rng(seed))
     paths = dict(zip(manifest["image"], manifest["path"], strict=True))
     used = sorted(set(trials[IMAGE_COLUMNS].to_numpy().ravel()) - {""})
     # Opened once here. From then on, their hashes vouch for them.
     for name in used:
-        load_image(paths[name])
+        load_image(paths[name], enough=1)
     record = {
         "format_version": FORMAT_VERSION,
         "seed": seed,
@@ -109,12 +112,15 @@ def _new_plan(stimuli: Path, study: Study, seed: int) -> Plan:
     return Plan(study, trials, paths, {"hash": _hash(record, trials), **record})
 
 
-def _manifest(stimuli: Path, study: Study) -> pd.DataFrame:
+def _manifest(stimuli: Stimuli, study: Study) -> pd.DataFrame:
+    if isinstance(stimuli, pd.DataFrame):
+        return stimuli
     try:
         return read_manifest(stimuli, pattern=study.images.pattern)
     except InputError as error:
         raise InputError(
-            f"{error} Check that --stimuli is the study's folder of images, and that it is whole."
+            f"{error} Check that --stimuli is the study's folder of images, and that it is whole. "
+            "A pattern goes under [images] in the study file."
         ) from error
 
 

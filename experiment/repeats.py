@@ -30,7 +30,8 @@ Codes = NDArray[np.intp]
 def check_repeats(trials: pd.DataFrame) -> list[str]:
     """Refuse copied trials. Return a note on the repeats that may be chance, if there are any."""
     block = _codes(trials["participant"], trials["category"])
-    pair = _codes(block, _stems(trials["study_image"]), _stems(trials["test_image"]))
+    files = _codes(trials["source_file"])
+    pair = _codes(block, *(_images(trials[side], files) for side in ("study_image", "test_image")))
     # Rounded, so that a copy in milliseconds is still a copy.
     answer = _codes(block, trials["response"], trials["rt"].round(3))
     kind = _codes(pair, answer)
@@ -39,7 +40,7 @@ def check_repeats(trials: pd.DataFrame) -> list[str]:
     if not repeated.any():
         return []
 
-    copied = _in_copied_file(trials, kind)
+    copied = _in_copied_file(trials["source_row"].to_numpy(), files, kind)
     affected = np.isin(block, block[repeated])
     judged = affected & (trials["rt"] >= HELD_KEY_SECONDS).to_numpy()
     copied[judged] |= _beyond_chance(block[judged], pair[judged], answer[judged], kind[judged])
@@ -65,8 +66,7 @@ def check_repeats(trials: pd.DataFrame) -> list[str]:
     return []
 
 
-def _in_copied_file(trials: pd.DataFrame, kind: Codes) -> NDArray[np.bool_]:
-    rows, files = trials["source_row"].to_numpy(), _codes(trials["source_file"])
+def _in_copied_file(rows: NDArray[np.intp], files: Codes, kind: Codes) -> NDArray[np.bool_]:
     parts = np.split(kind, np.flatnonzero((np.diff(rows) <= 0) | (np.diff(files) != 0)) + 1)
     copies = pd.Series([part.tobytes() for part in parts]).duplicated().to_numpy()
     sizes = np.array([len(part) for part in parts])
@@ -122,8 +122,20 @@ def _first_of(codes: Codes) -> Codes:
     return first[codes]
 
 
-def _stems(images: pd.Series) -> Codes:
-    """A copy may name its images with or without folder and extension."""
+def _images(images: pd.Series, files: Codes) -> Codes:
+    """Number images by as few of their folders as tell each file's images apart.
+
+    A copy may name its images with other folders, or none, and with or without extension. But
+    `oak/front.png` and `elm/front.png` in one file are two images.
+    """
     codes, names = pd.factorize(images)
-    stems = [EXTENSION.sub("", PureWindowsPath(name).name).casefold() for name in names]
-    return pd.factorize(np.array(stems, dtype=object))[0][codes]
+    paths = [PureWindowsPath(EXTENSION.sub("", name).casefold()).parts for name in names]
+    in_full = {path[start:]: path for path in sorted(paths, key=len) for start in range(len(path))}
+    paths = [in_full.get(path, path) for path in paths]
+    file, name = np.divmod(pd.unique(files * len(names) + codes), len(names))
+    tails = [
+        _codes(pd.Series([path[-depth:] for path in paths]))
+        for depth in range(1, max(1, *map(len, paths)) + 1)
+    ]
+    counts = [_codes(file, tail[name]).max() for tail in tails]
+    return tails[counts.index(counts[-1])][codes]

@@ -1,5 +1,6 @@
 """One participant's visit, from the checks to the last saved trial."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
@@ -7,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from experiment import checks
-from experiment.plan import SETTINGS_FILE, make_plan
+from experiment.plan import SETTINGS_FILE, Stimuli, make_plan
 from experiment.profile import OnFlip, Profile
 from experiment.recording import Recorder
 from experiment.runs import Run, data_file, read_run
@@ -20,14 +21,16 @@ from experiment.trials import RUN_MODES
 from lookalike.errors import InputError
 from lookalike.provenance import versions
 
+Given = Mapping[str, Any] | str | Path
+
 
 def run_participant(
-    participant: str,
-    stimuli: str | Path,
+    participant: str | int,
+    stimuli: Stimuli,
     out: str | Path,
     *,
-    study: Study | None = None,
-    profile: Profile | None = None,
+    study: Study | Given | None = None,
+    profile: Profile | Given | None = None,
     run_mode: Literal["real", "pilot", "simulated"] = "real",
     resume: bool = False,
     seed: int | None = None,
@@ -36,18 +39,20 @@ def run_participant(
 ) -> Run:
     """Run the task until it ends or someone stops it, and return what is saved in `out`.
 
+    `stimuli` is a folder or a manifest. `study` and `profile` may be TOML files or dictionaries.
     The first run in a folder freezes `study` and the trial list drawn with `seed`, and later runs
     may leave both out. `on_flip(phase, trial)` is called right after the first flip of each phase
     of a trial. `screen` stands in for the PsychoPy window.
     """
     if run_mode not in RUN_MODES:
         raise InputError(f"run_mode must be {' or '.join(RUN_MODES)}, not {run_mode!r}.")
-    out, profile, simulated = Path(out), profile or Profile(), run_mode == "simulated"
+    participant, out, simulated = str(participant), Path(out), run_mode == "simulated"
+    study, profile = _settings(study, profile)
     path = data_file(out, participant)
     checks.check_folder(out)
     # Scripted participants may each have a seed of their own, and still share the frozen list.
     list_seed = None if simulated and (out / SETTINGS_FILE).exists() else seed
-    plan = make_plan(Path(stimuli), out, study, list_seed)
+    plan = make_plan(stimuli, out, study, list_seed)
     recorder = Recorder(out, participant, plan, run_mode, resume=resume)
     # A simulated screen has no size, so it needs no profile to turn degrees into pixels.
     sizes = {"same": 0, "different": 0} if simulated else profile.image_sizes(plan.study.images)
@@ -84,19 +89,26 @@ def run_participant(
 
 
 def check_station(
-    stimuli: str | Path,
+    stimuli: Stimuli,
     out: str | Path,
     *,
-    study: Study | None = None,
-    profile: Profile | None = None,
+    study: Study | Given | None = None,
+    profile: Profile | Given | None = None,
 ) -> dict[str, Any]:
     """Make the checks that precede each participant, and describe a station that passes them."""
-    profile = profile or Profile()
+    study, profile = _settings(study, profile)
     checks.check_folder(Path(out))
-    plan = make_plan(Path(stimuli), Path(out), study, seed=None)
+    plan = make_plan(stimuli, Path(out), study, seed=None)
     sizes = profile.image_sizes(plan.study.images)
     profile.load_triggers()
     with closing(checks.open_window(plan, profile)) as screen:
         checks.check_keys(screen, plan)
         checks.refuse_faults(list(checks.screen_faults(screen, plan, profile)))
         return checks.describe_station(screen, plan, profile, sizes)
+
+
+def _settings(
+    study: Study | Given | None, profile: Profile | Given | None
+) -> tuple[Study | None, Profile]:
+    """No study stands for the one that is frozen, and no profile for the default."""
+    return None if study is None else Study.given(study), Profile.given(profile or {})

@@ -8,16 +8,9 @@ def command(
     stimuli: Stimuli, out: DataFolder, study: StudyFile = None, station: StationFile = None
 ) -> None:
     """Check the screen, keyboard, images and data folder, as each run does before it starts."""
-    from experiment.profile import Profile
     from experiment.session import check_station
-    from experiment.study import Study
 
-    found = check_station(
-        stimuli,
-        out,
-        study=Study.read(study) if study else None,
-        profile=Profile.read(station) if station else None,
-    )
+    found = check_station(stimuli, out, study=study, profile=station)
     frames = ", ".join(f"{phase} {count}" for phase, count in found["frames"].items())
     print("Screen: {} x {} px at {:.2f} Hz".format(*found["size_px"], found["measured_hz"]))
     print(f"Frames: {frames}")

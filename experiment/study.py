@@ -3,8 +3,9 @@
 The defaults are the matching task of Annis and Palmeri.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -27,6 +28,13 @@ class SettingsWithPaths(Settings):
         settings, folder = super().read(path), Path(path).parent
         paths = {name: folder / value for name, value in settings if isinstance(value, Path)}
         return settings.model_copy(update=paths)
+
+    @classmethod
+    def given(cls, settings: Self | Mapping[str, Any] | str | Path) -> Self:
+        """The settings themselves, or those in a dictionary or a TOML file."""
+        if isinstance(settings, str | Path):
+            return cls.read(settings)
+        return cls.checked(settings) if isinstance(settings, Mapping) else settings
 
 
 class Timing(Settings):

@@ -44,6 +44,11 @@ def read_trial_list(path: Path, manifest: pd.DataFrame, study: Study) -> pd.Data
     table.require(*REQUIRED)
     if table.notes:
         raise InputError(f"{path}: the last row is cut short. Complete it or remove it.")
+    if table.has("participant") and (people := len(set(table.text("participant")) - {""})) > 1:
+        raise InputError(
+            f"{path} has the trials of {people} participants, and everyone would be shown all of "
+            "them. Keep one participant's rows."
+        )
     if len(table.cells) > MAX_TRIALS:
         raise InputError(f"{path} has more than {MAX_TRIALS} trials.")
 

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from experiment.convert import command
-from experiment.convert_exports import convert_exports, is_converted, parse_keys
+from experiment.convert_cells import parse_keys
+from experiment.convert_exports import convert_exports
+from experiment.converted_file import is_converted
 from experiment.trials import read_trials
 from lookalike.errors import InputError
 
@@ -158,6 +160,89 @@ def test_a_trials_other_screens_are_not_time_outs(save):
         convert_exports(file, columns=IMAGES, keys=KEYS)
     trials = convert_exports(file, columns=IMAGES, keys=KEYS, where={"screen": "Test"})
     assert trials["rt"].tolist() == [0.6] * 4
+
+
+def screens(n=12):
+    """jsPsych as it is mostly written: a row for each screen, with its image as `stimulus`."""
+    lines = ["participant,trial_type,task,stimulus,same_identity,response,rt"]
+    for number in range(n):
+        answer = "null,null" if number == 3 else f"j,{600 + number}"
+        lines += [
+            f"7,image-keyboard-response,study,s{number}.png,,null,null",
+            "7,image-keyboard-response,mask,mask.png,,null,null",
+            f"7,image-keyboard-response,test,t{number}.png,1,{answer}",
+        ]
+    return lines
+
+
+SCREENS = {
+    "columns": {"study_image": "stimulus", "test_image": "stimulus"},
+    "keys": KEYS,
+    "where": {"task": "test"},
+}
+
+
+@pytest.mark.parametrize("study_row", ["task=study", "2"])
+def test_the_study_image_may_have_a_row_of_its_own(save, lookalike, tmp_path, study_row):
+    arguments = [f"--column={pair}" for pair in options(SCREENS["columns"])]
+    arguments += ["--keys=same=j,different=k", "--where=task=test", f"--study-row={study_row}"]
+    lookalike("convert", save("\n".join(screens())), "--out", tmp_path / "t.csv", *arguments)
+    assert rows(read_trials(tmp_path / "t.csv")) == [
+        ["7", f"s{n}.png", f"t{n}.png", 1, *(["", -1] if n == 3 else ["same", (600 + n) / 1000])]
+        for n in range(12)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("dropped", "study_row", "message"),
+    [
+        (None, None, "--study-row task=study"),
+        (None, 1, "every study image would be 'mask.png'"),
+        (None, 5, "row 4: this trial has no study row"),
+        (None, {"task": "test"}, "row 4: this trial has no study row"),
+        (None, {"task": "sample"}, "row 4: this trial has no study row"),
+        (4, {"task": "study"}, "row 6: this trial has no study row"),
+        (4, 2, "row 6: this trial has no study row"),
+    ],
+)
+def test_no_trial_gets_another_screens_image(save, dropped, study_row, message):
+    lines = [line for position, line in enumerate(screens()) if position != dropped]
+    with pytest.raises(InputError, match=message):
+        convert_exports(save("\n".join(lines)), **SCREENS, study_row=study_row)
+
+
+def test_a_dataframe_with_numbers_for_settings(save):
+    text = "id,screen,one,two,match,response,rt\n,,,,,,\n7,4,a,b,1,0,612\n7,4,a,c,2,1,1204\n"
+    trials = convert_exports(
+        pd.read_csv(save(text)),
+        columns=IMAGES | {"participant": "id", "same_identity": "match"},
+        keys={"same": 0, "different": 1},
+        where={"screen": 4},
+        recode={"same_identity": {2: 0}},
+        constants={"deadline": 2.5},
+    )
+    assert rows(trials) == [
+        ["7", "a", "b", 1, "same", 0.612],
+        ["7", "a", "c", 0, "different", 1.204],
+    ]
+    assert (trials["deadline"].tolist(), trials.attrs["files"]) == ([2.5, 2.5], [])
+
+
+@pytest.mark.parametrize(("column", "kept"), [("display", 1), ("BlockType", 1), ("condition", 2)])
+def test_practice_is_left_out_or_pointed_out(save, column, kept):
+    text = f"{','.join(CORE)},{column}\np,a,b,1,j,500,practice\np,a,c,0,k,600,main\n"
+    trials = convert_exports(save(text), keys=KEYS)
+    assert len(trials) == kept
+    assert any(column in note and "practice" in note for note in trials.attrs["notes"])
+
+
+def test_the_right_key_f_is_not_taken_for_false(save):
+    file = save("participant,one,two,answer,response,rt\np,a,b,f,f,500\n")
+    keys = {"same": "f", "different": "j"}
+    with pytest.raises(InputError, match="the right key or a truth value"):
+        convert_exports(file, columns=IMAGES | {"same_identity": "answer"}, keys=keys)
+    trials = convert_exports(file, columns=IMAGES | {"correct_key": "answer"}, keys=keys)
+    assert trials["same_identity"].tolist() == [1]
 
 
 def test_a_pavlovia_folder_with_people_who_quit_piloted_or_never_answered(save, tmp_path):

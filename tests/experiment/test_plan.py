@@ -5,9 +5,11 @@ import shutil
 import pytest
 
 from experiment.plan import make_plan
+from experiment.session import run_participant
 from experiment.study import Study
 from experiment.trials import read_trials
 from lookalike.errors import InputError
+from stimuli.manifest import read_manifest
 
 HEADER = "study_image,test_image,same_identity"
 
@@ -106,6 +108,7 @@ def test_an_own_list_is_run_as_written(run_lab, tmp_path):
         (f"{HEADER},study_ms\ncups/0a,cups/1a,0,0.15\n", "row 2: study_ms must be whole"),
         (f"{HEADER},practice\ncups/0a,cups/1a,0,1\n", "no trials, practice aside"),
         (f"{HEADER}\n", "no trials"),
+        (f"{HEADER},participant\ncups/0a,cups/1a,0,1\ncups/0a,cups/1a,0,2\n", "2 participants"),
         (f"{HEADER}\ncups/0a,cups/1a,0\ncups/0a,cups/1a,0\ncups/0a,cup", "cut short"),
     ],
 )
@@ -127,6 +130,17 @@ def test_match_to_category_runs_from_the_design_or_an_own_list(run_lab, operated
     (tmp_path / "own.csv").write_text(f"{HEADER}\ncups/0a,cups/2a,1\ncups/0a,cups/1a,1\n")
     with pytest.raises(InputError, match=r"row 3: same_identity is 1.*different kinds"):
         run_lab(match="category", trial_list=tmp_path / "own.csv")
+
+
+def test_a_run_takes_its_settings_in_any_form(stimuli, tmp_path):
+    (tmp_path / "study.toml").write_text("trials_per_category = 2")
+    forms = [
+        (stimuli, tmp_path / "study.toml"),
+        (read_manifest(stimuli), {"trials_per_category": 2}),
+    ]
+    for number, (images, study) in enumerate(forms):
+        run_participant(number, images, tmp_path, study=study, run_mode="simulated")
+    assert read_trials(tmp_path)["participant"].tolist() == list("00001111")
 
 
 def test_a_folder_without_manifest_or_masks_needs_both_said(stimuli, tmp_path):

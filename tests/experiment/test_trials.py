@@ -206,6 +206,25 @@ def test_chance_repeats_are_kept(pairs, step):
     assert len(read_trials(trials)) == len(trials)
 
 
+def test_images_that_differ_only_in_their_folders_are_no_copies(folder):
+    trials = sitting(step=0.05).drop(columns="trial")
+    trials[["study_image", "test_image"]] += "/front.png"
+    assert read_trials(trials).attrs["notes"] == []
+    moved = trials.assign(test_image="C:\\img\\" + trials["test_image"])
+    with pytest.raises(InputError, match="given twice"):
+        read_trials(folder(trials, moved[:60]))
+
+
+def test_what_happened_to_many_files_is_said_once(folder):
+    data = folder(*(in_ms(sitting(n, f"p{n}", n=5)) for n in range(5)), *["name,age\na,1\n"] * 4)
+    trials = read_trials(data)
+    *skipped, converted = trials.attrs["notes"]
+    assert converted == "In each of 5 files: converted rt from milliseconds to seconds."
+    assert [note.split(".csv: skipped")[0][-1] for note in skipped] == list("5678")
+    trials.copy().attrs["notes"].clear()
+    assert len(trials.attrs["notes"]) == 5
+
+
 def test_a_held_key_and_a_scripted_participant_are_no_copies():
     held = [sitting(seed) for seed in (0, 1)]
     for trials in held:
