@@ -72,11 +72,12 @@ def image_features(
     files = list_images(images, only=only)
     hashes = [file_hash(path) for path in files.values()]
     paths = dict(zip(hashes, files.values(), strict=True))
-    request = _request(front_end, settings) if named else {}
+    # Only a network is slow to open. Any other front end is always asked for its record.
+    request = _request(front_end, settings) if named and front_end not in WITHOUT_TORCH else None
     store = FeatureCache() if cache and named else None
 
     values = None
-    if store and (record := store.recall(request)):
+    if store and request and (record := store.recall(request)):
         values = _assemble(_cached(store, record, paths), hashes)
     if values is None:
         opened = open_front_end(front_end, settings, preprocess)
@@ -85,7 +86,7 @@ def image_features(
             decoding["jpeg_decoded_to_at_least"] = opened.enough
         # As JSON gives it back, so that a cached rerun has an equal record.
         record = json.loads(json.dumps(opened.record | decoding))
-        if store:
+        if store and request:
             store.remember(request, record)
         with progress_bars(show=progress) as bars:
             rows = _cached_or_computed(opened, record, paths, store, settings.batch_size)
@@ -100,10 +101,8 @@ def image_features(
 
 
 def _request(name: str, settings: Extraction) -> Record:
-    """All that is known about the features before the front end is loaded."""
+    """All that is known about the features before a network is loaded."""
     request = settings.model_dump(mode="json", exclude={"batch_size"}) | {"name": name}
-    if name in WITHOUT_TORCH:
-        return request | versions("pillow")
     require_networks(name)
     if settings.weights:
         if not settings.weights.is_file():

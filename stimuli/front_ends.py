@@ -70,8 +70,6 @@ def _pixels(options: Extraction) -> FrontEnd:
 
 
 def _hmax(options: Extraction) -> FrontEnd:
-    from stimuli.hmax import hmax
-
     # S1 divides by a patch's norm, so a bright ground would drown an object's outline.
     background = options.background or BLACK
     size = (HMAX_SIDE, HMAX_SIDE)
@@ -79,8 +77,15 @@ def _hmax(options: Extraction) -> FrontEnd:
         {"front_end": "hmax", "size": size, "background": background},
         background,
         _grey_square,
-        lambda batch: np.array([hmax(image) for image in batch]),
+        _c2_responses,
     )
+
+
+def _c2_responses(batch: NDArray[np.uint8]) -> NDArray[np.float32]:
+    # Here, so that a cached rerun does not wait for numba.
+    from stimuli.hmax import hmax
+
+    return np.array([hmax(image) for image in batch])
 
 
 def _grey_square(image: Image.Image) -> NDArray[np.uint8]:

@@ -15,8 +15,8 @@ from stimuli import extraction, front_ends
 from stimuli.distance_files import read_distances
 from stimuli.extraction import image_distances, image_features
 from stimuli.feature_cache import FeatureCache
-from stimuli.front_ends import check_front_end
-from stimuli.images import load_image
+from stimuli.front_ends import FrontEnd, check_front_end
+from stimuli.images import WHITE, load_image
 
 
 @pytest.fixture
@@ -54,14 +54,29 @@ def test_the_cache_goes_by_content(make_images, loaded):
     assert np.array_equal(changed.values, image_distances(folder, "pixels", cache=False).values)
 
 
-@pytest.mark.parametrize(("kind", "decoded"), [("*.npy", 3), ("*.json", 2)])
-def test_a_damaged_cache_is_mended(make_images, own_cache, loaded, kind, decoded):
+def test_a_front_end_whose_record_changes_is_not_served_old_features(make_images, monkeypatch):
+    def sampler(side):
+        def prepare(image):
+            return np.asarray(image.resize((side, side))).ravel()
+
+        return lambda _: FrontEnd({"front_end": "mine", "side": side}, WHITE, prepare, np.copy)
+
+    folder = make_images("a.png", "b.png")
+    for side in (2, 3):
+        monkeypatch.setitem(front_ends.WITHOUT_TORCH, "mine", sampler(side))
+        assert image_features(folder, "mine").values.shape == (2, 3 * side**2)
+
+
+def test_a_damaged_cache_is_mended(make_images, own_cache, loaded):
     folder = make_images("a.png", "b.png")
     first = image_features(folder, "pixels")
-    entry = next(own_cache.rglob(kind))
-    entry.write_bytes(entry.read_bytes()[:-40])
+    FeatureCache().remember({"name": "toy"}, first.made_with)
+    for kind in ("*.npy", "*.json"):
+        entry = next(own_cache.rglob(kind))
+        entry.write_bytes(entry.read_bytes()[:-40])
     assert np.array_equal(image_features(folder, "pixels").values, first.values)
-    assert len(loaded) == decoded
+    assert len(loaded) == 3
+    assert FeatureCache().recall({"name": "toy"}) is None
 
 
 def test_the_cache_of_format_1_is_still_read(own_cache):
