@@ -9,13 +9,14 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
 
 from lookalike.errors import InputError
 
-MAX_BYTES = 2**30
+MAX_BYTES, PIECE = 2**30, 2**22
 # In order of preference. Almost any bytes are valid in the last, and few by chance in the others.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -29,7 +30,9 @@ def read_text(path: Path) -> str:
         raise too_large
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            # In pieces, because one read would first reserve the whole limit.
+            pieces = iter(lambda: file.read(PIECE), b"")
+            raw = b"".join(islice(pieces, MAX_BYTES // PIECE + 1))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file: {error}") from error
     if len(raw) > MAX_BYTES:

@@ -6,8 +6,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
-from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from lookalike.errors import InputError
 from lookalike.figures import COLOURS, figure_style
@@ -15,28 +13,12 @@ from stimuli.distance_tables import DistanceMatrix
 from stimuli.image_lists import Images, list_images, manifest_of
 from stimuli.images import WHITE, fitted, load_image
 from stimuli.names import match_names
-from stimuli.scaling import classical_scaling
-
-Floats = NDArray[np.float64]
+from stimuli.scaling import Floats, scaling_map
 
 MAX_SHOWN = 1000
 MAX_LABELS = 20
 # A marker's side, as a share of the map's.
 MARKER = 1 / 13
-
-
-def scaling_map(distances: Floats) -> tuple[Floats, float]:
-    """Metric MDS in two dimensions, by SMACOF from the classical solution, and its stress-1."""
-    count, total = len(distances), np.square(distances).sum()
-    points, stress = classical_scaling(distances, 2), np.inf
-    for _ in range(300):
-        mapped = cdist(points, points)
-        before, stress = stress, np.sqrt(np.square(mapped - distances).sum() / total)
-        if before - stress < 1e-6:
-            break
-        pull = np.divide(distances, mapped, out=np.zeros_like(mapped), where=mapped > 0)
-        points = (pull.sum(axis=1)[:, None] * points - pull @ points) / count
-    return points, float(stress)
 
 
 @figure_style()

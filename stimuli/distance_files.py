@@ -12,10 +12,10 @@ from lookalike.errors import InputError
 from lookalike.table_files import column_key
 from lookalike.tables import Table, keyword, read_table
 from stimuli.array_files import ARRAY_SUFFIXES, read_array_file
-from stimuli.distance_records import read_record
+from stimuli.distance_records import HDF5_SUFFIXES, read_record
 from stimuli.distance_tables import ROUNDING, DistanceMatrix, Distances, PairDistances
 from stimuli.features import Features
-from stimuli.rsatoolbox_files import HDF5_SUFFIXES, read_rsatoolbox
+from stimuli.rsatoolbox_files import read_rsatoolbox
 from stimuli.similarities import names_distances, names_similarities, refuse_similarities
 
 PAIR_COLUMNS = ("study_image", "test_image")

@@ -10,6 +10,7 @@ from lookalike.records import write_json
 from stimuli.distance_tables import DistanceMatrix
 
 FORMAT_VERSION = 1
+HDF5_SUFFIXES = (".h5", ".hdf5")
 
 
 def record_of(distances: DistanceMatrix) -> dict[str, Any]:

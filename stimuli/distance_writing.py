@@ -10,10 +10,9 @@ from typing import Any
 from lookalike.errors import InputError
 from lookalike.files import atomic_path
 from lookalike.tables import as_spreadsheet_text
-from stimuli.distance_records import read_record, record_of, write_record
+from stimuli.distance_records import HDF5_SUFFIXES, read_record, record_of, write_record
 from stimuli.distance_tables import DistanceMatrix
 from stimuli.manifest import MANIFEST
-from stimuli.rsatoolbox_files import HDF5_SUFFIXES, write_rsatoolbox
 
 SUFFIXES = (".csv", ".csv.gz", *HDF5_SUFFIXES)
 
@@ -30,6 +29,9 @@ def write_distances(
     check_destination(path)
     with atomic_path(path) as partial:
         if path.suffix.lower() in HDF5_SUFFIXES:
+            # Here, so that writing a table waits for neither h5py nor SciPy.
+            from stimuli.rsatoolbox_files import write_rsatoolbox
+
             write_rsatoolbox(distances, partial, record_of(distances))
         else:
             _write_square(distances, partial, digits, half)

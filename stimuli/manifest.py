@@ -1,6 +1,5 @@
 """The manifest, which says what each image shows: the one place that reads and writes it."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +9,13 @@ from lookalike.errors import InputError
 from lookalike.table_files import column_key
 from lookalike.tables import Table, read_table, write_table
 from stimuli.images import find_images
-from stimuli.names import EXTENSION, UnmatchedError, match_names
+from stimuli.name_patterns import EXAMPLE_PATTERN, LABELS, UNSTATED, rows_from_names
+from stimuli.names import UnmatchedError, match_names
 
 MANIFEST = "manifest.csv"
 FORMAT_VERSION = 1
-LABELS = ("category", "object", "view")
 COLUMNS = ("image", *LABELS, "role")
-# What a set of images has when its manifest or pattern leaves the label out.
-UNSTATED = {"category": "default", "view": "1"}
 ROLES = {"object": "object", "": "object", "mask": "mask"}
-EXAMPLE_PATTERN = "{category}_{object}_{view}"
 
 
 def read_manifest(folder_or_file: str | Path, *, pattern: str | None = None) -> pd.DataFrame:
@@ -110,68 +106,7 @@ def _locate(table: Table, names: list[str], folder: Path) -> tuple[list[str], li
 
 
 def _from_names(names: list[str], pattern: str, folder: Path) -> pd.DataFrame:
-    expression = _compile(pattern)
-    stems = [EXTENSION.sub("", name) for name in names]
-    matches = [expression.fullmatch(stem) for stem in stems]
-    masks = [bool(re.search(r"(?i)(?<![a-z])masks?(?![a-z])", stem)) for stem in stems]
-    # Where the word is a category, such as masks/07_front.png, the image is an object.
-    masks = [m and not _is_object(match) for m, match in zip(masks, matches, strict=True)]
-    labels = [UNSTATED | match.groupdict() if match else {} for match in matches]
-    categories = {
-        row["category"] for row, mask in zip(labels, masks, strict=True) if row and not mask
-    }
-    rows = []
-    for name, stem, row, mask in zip(names, stems, labels, masks, strict=True):
-        if mask:
-            row = {"category": _category_of_mask(stem, categories), "object": "", "view": ""}
-        if not row.get("category"):
-            raise InputError(
-                f"{folder}: {name!r} does not fit the pattern {pattern!r}"
-                f"{', and names no single category as a mask must' if mask else ''}. "
-                f"Change the pattern, move the file away, or write a {MANIFEST}."
-            )
-        rows.append({"image": name, **row, "role": "mask" if mask else "object"})
-    manifest = pd.DataFrame(rows, columns=list(COLUMNS))
+    manifest = pd.DataFrame(rows_from_names(names, pattern, folder), columns=list(COLUMNS))
     if (clashes := _clashes(manifest)).any():
         raise InputError(f"{folder}: {_describe_clash(manifest, int(np.argmax(clashes)))}")
     return manifest
-
-
-def _is_object(match: re.Match[str] | None) -> bool:
-    if match is None:
-        return False
-    labels = match.groupdict()
-    return all(labels.get(name, "").casefold() != "mask" for name in ("object", "view")) and (
-        labels.get("category", "").casefold() not in ("mask", "masks") or "view" in labels
-    )
-
-
-def _category_of_mask(stem: str, categories: set[str]) -> str:
-    named = [c for c in categories if re.search(rf"(?<![^\W_]){re.escape(c)}(?![^\W_])", stem)]
-    found = named or list(categories)
-    return found[0] if len(found) == 1 else ""
-
-
-def _compile(pattern: str) -> re.Pattern[str]:
-    """A label stops at the pattern's separators, so that no name can be split in two ways."""
-    pieces = re.split(r"(\{\w*\}|\*)", EXTENSION.sub("", pattern.replace("\\", "/")))
-    fields = [piece[1:-1] for piece in pieces[1::2] if piece != "*"]
-    if "object" not in fields or not set(fields) <= set(LABELS) or len(set(fields)) < len(fields):
-        raise InputError(
-            f"The pattern {pattern!r} must hold {{object}}, and may hold {{category}} and "
-            f'{{view}}, once each. An example is "{EXAMPLE_PATTERN}".'
-        )
-    if "" in pieces[2:-1:2]:
-        raise InputError(f"The pattern {pattern!r} needs a separator, such as _, between labels.")
-    expression = "(?:.*/)?"
-    for position, piece in enumerate(pieces):
-        if position % 2 == 0:
-            expression += re.escape(piece)
-        elif piece == "*":
-            expression += "[^/]*"
-        else:
-            after = pieces[position + 1] if position + 2 < len(pieces) else ""
-            before = pieces[position - 1] if position > 1 else ""
-            stops = "".join(f"(?!{re.escape(text)})" for text in (before, after) if text)
-            expression += f"(?P<{piece[1:-1]}>(?:{stops}[^/])+)"
-    return re.compile(expression, re.IGNORECASE)

@@ -14,7 +14,6 @@ from stimuli.distance_tables import DistanceMatrix
 from stimuli.features import MAX_IMAGES
 from stimuli.names import EXTENSION
 
-HDF5_SUFFIXES = (".h5", ".hdf5")
 # The measures that rsatoolbox gives squared, and what their roots are called.
 SQUARED = {
     "squared euclidean": "euclidean",

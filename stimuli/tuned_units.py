@@ -12,7 +12,6 @@ from pydantic import Field
 from lookalike.errors import InputError
 from lookalike.settings import Settings
 from stimuli.features import Features
-from stimuli.scaling import classical_scaling
 from stimuli.squared_distances import Floats, among_rows, to_centres
 
 MAX_EXEMPLARS = 3000
@@ -100,7 +99,10 @@ def _front_end_of(features: Features) -> dict[str, Any]:
 
 def _k_means(values: NDArray[Any], count: int, rng: np.random.Generator | None) -> Floats:
     """The best of 20 starts. A cluster that ends up empty gives no unit."""
+    # Here, because importing SciPy takes longer than a small CBF without k-means.
     from scipy.cluster.vq import kmeans, vq
+
+    from stimuli.scaling import classical_scaling
 
     if count > len(values):
         raise InputError(f"units is {count}, but there are only {len(values)} images to cluster.")

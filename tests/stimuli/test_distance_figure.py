@@ -3,9 +3,10 @@ import pytest
 from matplotlib.offsetbox import AnnotationBbox
 from scipy.spatial.distance import pdist, squareform
 
-from stimuli.distance_figure import distance_figure, scaling_map
+from stimuli.distance_figure import distance_figure
 from stimuli.extraction import image_distances
 from stimuli.images import load_image
+from stimuli.scaling import scaling_map
 
 
 @pytest.mark.parametrize("shape", [(30, 2), (5, 1), (2, 4)])
