@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from stimuli.front_ends import HMAX_SIDE, Extraction, open_front_end
 from stimuli.image_sets import Picture
 from stimuli.images import laid_on
 from stimuli.morph_sets import MorphSet, morph_pictures
+from stimuli.morph_space import line_morphs
 from stimuli.objects import ObjectSet, object_pictures
 
 NOVEL_EXEMPLARS = 24
@@ -42,6 +44,13 @@ def seen_morphs(morphs: pd.DataFrame) -> Stimuli:
     return _seen(morph_pictures(morphs, MorphSet(pixels=HMAX_SIDE)))
 
 
+@cache
+def seen_line_morphs() -> Stimuli:
+    """The test stimuli, which are the same for every seed and setting."""
+    return seen_morphs(line_morphs())
+
+
+@cache
 def seen_novel_objects() -> Stimuli:
     """Things that are not animals. Their `kind` is their family."""
     settings = ObjectSet(exemplars=NOVEL_EXEMPLARS, angles=(10,), pixels=HMAX_SIDE)

@@ -12,10 +12,10 @@ from lookalike.settings import Settings
 from simulate.cbf_chorus import against_chorus
 from simulate.cbf_hierarchy import learn_hierarchy
 from simulate.cbf_selectivity import selectivity
-from simulate.cbf_stimuli import Stimuli, seen_morphs, seen_novel_objects
+from simulate.cbf_stimuli import Stimuli, seen_line_morphs, seen_morphs, seen_novel_objects
 from stimuli.animals import PROTOTYPES
 from stimuli.cbf import CBF
-from stimuli.morph_space import line_morphs, random_morphs
+from stimuli.morph_space import random_morphs
 from stimuli.tuned_units import TunedUnits
 
 TRAINING = {"cat_dog": 144, "three_class": 180}
@@ -64,7 +64,7 @@ def simulate_cbf(*, progress: bool = False, **options: Any) -> Results:
     seeds = range(settings.seed, settings.seed + settings.repeats)
     with progress_bars(show=progress) as bars:
         bar = bars.add_task("Seeds", total=len(seeds))
-        test, novel, runs = seen_morphs(line_morphs()), seen_novel_objects(), []
+        test, novel, runs = seen_line_morphs(), seen_novel_objects(), []
         for seed in bars.track(seeds, task_id=bar):
             run = _run(settings, test, novel, np.random.default_rng(seed))
             runs.append([table.assign(seed=seed) for table in run.tables().values()])

@@ -1,7 +1,7 @@
 """Pictures of cat/dog morphs, with a mask and a manifest for matching by kind."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import Any, Literal
@@ -71,6 +71,7 @@ def morph_pictures(morphs: pd.DataFrame, settings: MorphSet) -> Iterator[Picture
             yield Picture(row | morph, partial(_draw, weights, angle, area, settings))
 
 
+@cache
 def _common_area(angle: float, elevation: float) -> float:
     pairs = combinations_with_replacement(np.eye(len(PROTOTYPES)), 2)
     shapes = (posed(animal(one + other), angle, elevation) for one, other in pairs)
