@@ -109,10 +109,13 @@ def _sources(exports: Iterable[TrialSource]) -> Iterator[Path | pd.DataFrame]:
         path = Path(export)
         if path.suffix.lower() in UNREAD:
             raise InputError(f"{path} is not a table. {UNREAD[path.suffix.lower()]}")
-        found = files_in(path, (*SUFFIXES, ".txt")) if path.is_dir() else [path]
-        if not found:
+        if not path.is_dir():
+            yield path
+        elif found := files_in(path, (*SUFFIXES, ".txt")):
+            # An earlier result may lie beside the exports.
+            yield from (file for file in found if not is_converted(file))
+        else:
             raise InputError(f"{path}: the folder has no exports. Subfolders are not searched.")
-        yield from (file for file in found if not (file.is_file() and is_converted(file)))
 
 
 def _convert(source: Path | pd.DataFrame, recipe: Recipe, from_name: str | None) -> Table:

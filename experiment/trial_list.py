@@ -47,7 +47,7 @@ def read_trial_list(path: Path, manifest: pd.DataFrame, study: Study) -> pd.Data
     if table.has("participant") and (people := len(set(table.text("participant")) - {""})) > 1:
         raise InputError(
             f"{path} has the trials of {people} participants, and everyone would be shown all of "
-            "them. Keep one participant's rows."
+            "them. Keep one's rows, as lookalike convert --where participant=ID does."
         )
     if len(table.cells) > MAX_TRIALS:
         raise InputError(f"{path} has more than {MAX_TRIALS} trials.")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -148,10 +148,12 @@ def _from_frame(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return trials
 
 
-def _tables_at(path: Path, notes: list[str]) -> list[Table]:
+def _tables_at(path: Path, notes: list[str]) -> Iterator[Table]:
+    """One at a time, since as text they take much more memory than as trials."""
     if not path.is_dir():
-        return [read_table(path, expect=REQUIRED)]
-    tables = []
+        yield read_table(path, expect=REQUIRED)
+        return
+    found = False
     for file in files_in(path, SUFFIXES):
         try:
             table = read_table(file, expect=REQUIRED)
@@ -159,17 +161,17 @@ def _tables_at(path: Path, notes: list[str]) -> list[Table]:
             notes.append(f"{file}: skipped, as it holds no table.")
             continue
         if any(map(table.has, ["response", *RT_COLUMNS])):
-            tables.append(table)
+            found = True
+            yield table
         else:
             notes.append(f"{file}: skipped, as it has neither a response nor an rt column.")
-    if not tables:
+    if not found:
         raise InputError(
             f"{path}: the folder has no {', '.join(SUFFIXES)} file with a response or an rt "
             "column. Subfolders are not searched."
         )
     for file in files_in(path, (".txt", ".dat", ".xls", ".ods")):
         notes.append(f"{file}: skipped for its extension. If it holds trials, save it as .csv.")
-    return tables
 
 
 def _names(table: Table, column: str) -> NDArray[np.object_]:

@@ -99,6 +99,13 @@ def test_bad_options_write_nothing(study, tmp_path, options, message):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("exclude", ["10", [10]])
+def test_one_id_or_numbers_may_be_excluded(study, exclude):
+    trials = study(0).assign(participant=lambda t: t["participant"].astype(int))
+    people = describe_behaviour(trials, exclude=exclude).participants
+    assert people.query("excluded > 0")["participant"].tolist() == ["10"]
+
+
 def test_a_users_own_files_are_not_replaced(tmp_path):
     (tmp_path / "participants.csv").write_text("name,age\n")
     with pytest.raises(InputError, match=r"participants\.csv would be overwritten"):

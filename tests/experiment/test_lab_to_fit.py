@@ -1,13 +1,12 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 
 from stimuli.manifest import read_manifest
 
 
-def test_a_data_folder_goes_through_compare_as_it_is(run_lab, stops_at, stimuli, tmp_path):
+def test_a_data_folder_goes_through_compare_as_it_is(
+    run_lab, stops_at, stimuli, tmp_path, lookalike, monkeypatch
+):
     settings = {"categories": ["cups"], "trials_per_category": 60, "practice_trials": 6}
     run_lab("007", **settings)
     run_lab("008", screen=stops_at(20), **settings)
@@ -22,8 +21,8 @@ def test_a_data_folder_goes_through_compare_as_it_is(run_lab, stops_at, stimuli,
     distances = pd.DataFrame(abs(position - position[:, None]), images, images)
     distances.to_csv(tmp_path / "distances.csv")
     options = ["data", "--distances", "toy=distances.csv", "--models", "free", "--workers", "1"]
-    command = [sys.executable, "-m", "fit.compare", *options, "--out", "fit"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
+    monkeypatch.chdir(tmp_path)
+    done = lookalike("compare", *options, "--out", "fit")
+    assert done.status == 0, done.errors
     counts = pd.read_csv(tmp_path / "fit" / "exclusions.csv", dtype={"participant": str})
     assert counts.set_index("participant")["fitted"].to_dict() == {"007": 60, "008": 60, "009": 40}

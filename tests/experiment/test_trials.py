@@ -218,7 +218,7 @@ def test_images_that_differ_only_in_their_folders_are_no_copies(folder):
 def test_what_happened_to_many_files_is_said_once(folder):
     data = folder(*(in_ms(sitting(n, f"p{n}", n=5)) for n in range(5)), *["name,age\na,1\n"] * 4)
     trials = read_trials(data)
-    *skipped, converted = trials.attrs["notes"]
+    converted, *skipped = trials.attrs["notes"]
     assert converted == "In each of 5 files: converted rt from milliseconds to seconds."
     assert [note.split(".csv: skipped")[0][-1] for note in skipped] == list("5678")
     trials.copy().attrs["notes"].clear()
