@@ -1,7 +1,7 @@
 """Map one export's columns onto the trial table's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +46,7 @@ def map_export(export: Table, recipe: Recipe, labels: Mapping[str, str]) -> Tabl
     # PsychoPy says so in the first row only, which is seldom a trial.
     if export.has("piloting") and any(BOOLEANS.get(keyword(c)) for c in export.text("piloting")):
         fixed.setdefault("run_mode", "pilot")
-    sources = _sources(export, recipe.columns, fixed)
+    sources = _sources(export, recipe, fixed)
     if recipe.study_row is not None and "study_image" in fixed:
         raise InputError("study_image is given both by --study-row and as a fixed value.")
     rt = next(name for name in RT_COLUMNS if column_key(name) in sources)
@@ -73,13 +73,13 @@ def map_export(export: Table, recipe: Recipe, labels: Mapping[str, str]) -> Tabl
     return table
 
 
-def _sources(export: Table, columns: Mapping[str, str], fixed: Mapping[str, str]) -> dict[str, str]:
+def _sources(export: Table, recipe: Recipe, fixed: Mapping[str, str]) -> dict[str, str]:
     """The export's column for each of ours. One that has our name serves unless another does."""
-    given = {*columns, *fixed}
+    given = {*recipe.columns, *fixed}
     given |= {"same_identity"} if "correct_key" in given else set()
     given |= {"rt"} if given & set(map(column_key, RT_COLUMNS)) else set()
     own = [name for name in (*REQUIRED, *filter(export.has, OPTIONAL)) if name not in given]
-    sources = {name: name for name in own} | dict(columns)
+    sources = {name: name for name in own} | dict(recipe.columns)
     absent = {ours: theirs for ours, theirs in sources.items() if not _find(export, theirs)}
     # Pavlovia makes the column of times at the first press, so it lacks one if none came.
     if list(absent) == ["rt"] and not any(map(cells.items, _values(export, sources["response"]))):
@@ -94,11 +94,22 @@ def _sources(export: Table, columns: Mapping[str, str], fixed: Mapping[str, str]
             remedy += (
                 ', or take the participant from the file name with --from-name "{participant}"'
             )
-        began = not {"study_image", "test_image", "same_identity"} & set(sources) <= set(absent)
-        raise (InputError if began else NoTrialsError)(
+        raise (NoTrialsError if _quit_early(export, recipe, sources, absent) else InputError)(
             f"{export.source}: there is no column {wanted}. {remedy}. {export.list_columns()}"
         )
     return sources
+
+
+def _quit_early(
+    export: Table, recipe: Recipe, sources: Collection[str], absent: Collection[str]
+) -> bool:
+    """Whether columns are absent since no trial began. Programs add each at its first use."""
+    if recipe.study_row is None:
+        return {"study_image", "test_image", "same_identity"} & set(sources) <= set(absent)
+    # The images' column is there all the same, as the instructions use it too.
+    answers = {"same_identity", "correct_key"} & set(sources)
+    has_tests = all(map(export.has, recipe.where)) and matching_rows(export, recipe.where).any()
+    return bool(answers) and answers <= set(absent) and not has_tests
 
 
 def _find(export: Table, name: str) -> tuple[str | int, int | None] | None:

@@ -211,6 +211,17 @@ def test_no_trial_gets_another_screens_image(save, dropped, study_row, message):
         convert_exports(save("\n".join(lines)), **SCREENS, study_row=study_row)
 
 
+def test_only_a_file_without_test_rows_may_lack_the_right_answer(save, tmp_path):
+    save("\n".join(screens()), "a.csv")
+    save("participant,stimulus,response,rt\n8,<p>Welcome</p>,j,900\n", "b.csv")
+    trials = convert_exports(tmp_path, **SCREENS, study_row=2)
+    assert len(trials) == 12
+    assert any("b.csv: skipped" in note for note in trials.attrs["notes"])
+    save("\n".join(screens()).replace("same_identity", "match"), "b.csv")
+    with pytest.raises(InputError, match=r"b\.csv: there is no column 'same_identity'"):
+        convert_exports(tmp_path, **SCREENS, study_row=2)
+
+
 def test_a_dataframe_with_numbers_for_settings(save):
     text = "id,screen,one,two,match,response,rt\n,,,,,,\n7,4,a,b,1,0,612\n7,4,a,c,2,1,1204\n"
     trials = convert_exports(
