@@ -32,7 +32,7 @@ def refuse_similarities(distances: DistanceMatrix, *, presumed: bool, remedy: st
     """
     score = transitivity(distances.values)
     if score < -CLEAR:
-        cause = "these look like similarities, as images with high values have the same neighbours"
+        cause = "these look like similarities, as it is the high values that join images in groups"
     elif score < CLEAR and not presumed:
         cause = "with nothing on the diagonal, these could be distances or similarities"
     else:
