@@ -29,6 +29,11 @@ class Workers:
         if sum(choice is not None for choice in (self.count, self.scheduler, self.cluster)) > 1:
             raise InputError("Give only one of --workers, --scheduler and --cluster.")
 
+    @classmethod
+    def given(cls, workers: "Workers | int | None") -> "Workers":
+        """A number is a count of local cores, and None means all of them."""
+        return workers if isinstance(workers, Workers) else cls(workers)
+
     def run(
         self, function: Callable[[Task, int], Result], tasks: Sequence[Task]
     ) -> Generator[tuple[int, Result], None, None]:

@@ -13,9 +13,21 @@ from lookalike.errors import InputError
 from lookalike.provenance import file_hash
 from stimuli.distance_files import read_distances
 from stimuli.distance_tables import Distances
+from stimuli.image_lists import Images, list_images
 from stimuli.names import UnmatchedError
 
 DistanceSource: TypeAlias = str | Path | pd.DataFrame | Distances
+
+
+def name_list(names: str | Sequence[str] | None) -> list[str] | None:
+    """One name counts as a list of one, and not as a sequence of letters."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def named_distances(distances: Mapping[str, DistanceSource] | None) -> dict[str, DistanceSource]:
+    if distances is not None and not isinstance(distances, Mapping):
+        raise InputError('Give each table of distances a name, as in {"resnet50": distances}.')
+    return dict(distances or {})
 
 
 def choose_models(models: Sequence[str] | None, names: Iterable[str]) -> list[str]:
@@ -48,12 +60,11 @@ def load_distances(
 
 
 def distances_from_images(
-    images: str | Path, names: Sequence[str], trials: pd.DataFrame, *, progress: bool
+    images: Images, names: Sequence[str], trials: pd.DataFrame, *, progress: bool
 ) -> dict[str, Distances]:
-    """Run front ends on the images that the trials show."""
+    """Run front ends on the images that the trials show, which must all be there."""
     from stimuli.extraction import image_distances
     from stimuli.front_ends import check_front_end
-    from stimuli.image_lists import list_images
 
     for name in names:
         check_front_end(name)

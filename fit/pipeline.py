@@ -24,6 +24,8 @@ from fit.inputs import (
     distances_from_images,
     front_ends_of,
     load_distances,
+    name_list,
+    named_distances,
 )
 from fit.loo import loo_table, pointwise_loo
 from fit.options import FitOptions
@@ -36,6 +38,7 @@ from fit.store import FitStore
 from lookalike.errors import InputError
 from lookalike.folders import claimed, set_aside
 from lookalike.progress import terminal
+from stimuli.image_lists import Images
 
 # The subfolder for each multiple of the priors' width that a sensitivity check fits.
 SENSITIVITY = {0.5: "priors-half", 2.0: "priors-double"}
@@ -46,15 +49,15 @@ def compare_models(
     trials: TrialSource | Iterable[TrialSource],
     distances: Mapping[str, DistanceSource] | None = None,
     *,
-    models: Sequence[str] | None = None,
-    categories: Sequence[str] | None = None,
-    images: str | Path | None = None,
+    models: str | Sequence[str] | None = None,
+    categories: str | Sequence[str] | None = None,
+    images: Images | None = None,
     out: str | Path | None = None,
     replace_old: bool = False,
     sensitivity: bool = False,
     loo: bool = False,
     mix_run_modes: bool = False,
-    workers: Workers | None = None,
+    workers: Workers | int | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Comparison:
@@ -64,20 +67,23 @@ def compare_models(
     table by name. A model's front end that has no table is run on `images`. With `out`, all
     results and the report are written there, and finished fits found there are reused. If those
     came from other inputs, the folder is refused, unless `replace_old` moves them to a subfolder.
-    `settings` are the fields of `FitOptions`. Check the result's `converged`.
+    `workers` is a number of cores, or a cluster. `settings` are the fields of `FitOptions`.
+    Check the result's `converged`.
     """
-    options, workers = FitOptions.checked(settings, "Options"), workers or Workers()
-    sources = dict(distances or {})
-    models = choose_models(models, sources or (PAPER_FRONT_ENDS if images else ()))
+    options, workers = FitOptions.checked(settings, "Options"), Workers.given(workers)
+    sources = named_distances(distances)
+    models = choose_models(
+        name_list(models), sources or (() if images is None else PAPER_FRONT_ENDS)
+    )
     table = read_trials(trials, mix_run_modes=mix_run_modes)
-    study = Prepared.of(table, choose_categories(table, categories), options)
+    study = Prepared.of(table, choose_categories(table, name_list(categories)), options)
     chosen = table[table["category"].isin(study.chosen)]
-    if images:
+    if images is not None:
         missing = [name for name in front_ends_of(models) if name not in sources]
         sources |= distances_from_images(images, missing, chosen, progress=progress)
     tables = load_distances(models, sources)
     inputs = describe_inputs(table, sources, tables)
-    inputs["images"] = str(Path(images).absolute()) if images else None
+    inputs["images"] = str(Path(images).absolute()) if isinstance(images, str | Path) else None
 
     # The main fits, and those of the sensitivity check, each with its folder.
     batches = {"": study.problems(models, tables, options)}
@@ -102,7 +108,7 @@ def compare_models(
             comparison = replace(comparison, loo=_loo(comparison.fits, workers, progress))
         if folder:
             write_tables(comparison, folder)
-            write_report(comparison, folder)
+            write_report(comparison, folder, images=images)
     return comparison
 
 

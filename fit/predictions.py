@@ -108,7 +108,9 @@ class _Conditions:
 
     def __init__(self, trials: pd.DataFrame, longest: float) -> None:
         category, categories = pd.factorize(trials["category"])
-        cell, cells = pd.factorize(trials["cell"].astype(str), sort=True)
+        # "same" comes first, as in the behavioural report.
+        cells = pd.Index(sorted(trials["cell"].unique(), reverse=True))
+        cell = cells.get_indexer(pd.Index(trials["cell"]))
         self.shape = (len(categories), len(cells), 2, BINS)
         self.codes, self.bin_width = category * len(cells) + cell, longest / (BINS - 1)
         measures = [("accuracy", np.nan)]

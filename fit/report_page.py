@@ -15,7 +15,9 @@ from fit.predictions import QUANTILES, REPLICATES, Predictions, predict
 from fit.results import Fit
 from lookalike.errors import InputError
 from lookalike.tables import write_table
-from stimuli.names import UnmatchedError
+from stimuli.image_lists import Images, list_images
+from stimuli.images import load_image
+from stimuli.names import UnmatchedError, match_names
 
 PREDICTION_FILES = {
     f"predicted_{name}.csv": name for name in ("conditions", "participants", "pairs")
@@ -26,7 +28,9 @@ WORST, PICTURED, TRACES = 12, 6, 4
 MIN_SHARED = 10
 
 
-def write_report(comparison: Comparison, folder: str | Path, *, images: Path | None = None) -> None:
+def write_report(
+    comparison: Comparison, folder: str | Path, *, images: Images | None = None
+) -> None:
     """Write the page into `folder`. Pairs are pictured from `images`, or those that were fitted."""
     folder, table = Path(folder), comparison.table
     shown = {m: predict(comparison.fits_of(m)) for m in comparison.ranking["model"].iloc[:2]}
@@ -44,7 +48,9 @@ def write_report(comparison: Comparison, folder: str | Path, *, images: Path | N
     if len(correlations):
         figures["correlations"] = draw.correlation_figure(correlations, mark)
     recorded = comparison.inputs.get("images")
-    if images := images or (Path(recorded) if recorded and Path(recorded).exists() else None):
+    if images is None and recorded and Path(recorded).exists():
+        images = recorded
+    if images is not None:
         figures["worst_pairs"] = _pictures(worst_pairs.head(PICTURED), images, mark)
     for name in {"correlations", "worst_pairs"} - set(figures):
         for stale in folder.glob(f"figures/{name}.p[nd][gf]"):
@@ -102,7 +108,8 @@ def _worst(predicted: pd.DataFrame) -> pd.DataFrame:
     scored = predicted.assign(z=(predicted["observed"] - predicted["predicted"]) / spread)
     labels = list(predicted.columns[: predicted.columns.get_loc("trials")])
     ordered = scored.sort_values("z", key=np.abs, ascending=False).drop_duplicates(labels)
-    return ordered.head(WORST).drop(columns=["predicted_sd", "low", "high"])
+    # The score leads, since long names can push the last columns out of view.
+    return ordered.head(WORST)[["z", "measure", "observed", "predicted", "trials", *labels]]
 
 
 def _worst_traces(comparison: Comparison) -> dict[str, np.ndarray]:
@@ -131,20 +138,16 @@ def _correlations(comparison: Comparison, model: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["parameter", "category", "with", "participants", "r"])
 
 
-def _pictures(pairs: pd.DataFrame, images: Path, mark: str) -> Figure:
-    from stimuli.image_lists import list_images
-    from stimuli.images import load_image
-    from stimuli.names import match_names
-
+def _pictures(pairs: pd.DataFrame, images: Images, mark: str) -> Figure:
     names = pairs[["study_image", "test_image"]].to_numpy().ravel()
     try:
         files = list_images(images, only=names)
     except UnmatchedError as error:
         raise InputError(f"The report cannot show its pictures: {error}") from error
     paths = list(files.values())
-    pictures = [load_image(paths[i]) for i in match_names(names, list(files), str(images))]
+    pictures = [load_image(paths[i]) for i in match_names(names, list(files), "the images")]
     captions = [
-        f"{draw.short(row.study_image, 20)} and {draw.short(row.test_image, 20)}\n"
+        f"{draw.short(row.study_image, 44)}\n{draw.short(row.test_image, 44)}\n"
         f"{draw.MEASURES[row.measure]} {row.observed:.2f}, predicted {row.predicted:.2f}"
         for row in pairs.itertuples()
     ]

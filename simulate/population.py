@@ -12,6 +12,7 @@ from scipy.special import ndtr, ndtri
 from fit.compiled import Floats
 from fit.hierarchy import MU, PIN_WIDTH, SIGMA, GroupPrior
 from fit.priors import LEVELS, group_names, names_for
+from fit.results import Fit
 from lookalike.errors import InputError
 from lookalike.settings import Settings, read_toml
 
@@ -36,7 +37,7 @@ DEFAULTS = {
     "w": (1.0, 0.2),
 }
 
-PopulationSource: TypeAlias = "Population | str | Path | Mapping[str, float] | None"
+PopulationSource: TypeAlias = "Population | Fit | str | Path | Mapping[str, float] | None"
 
 
 class Population(Settings):
@@ -57,9 +58,11 @@ class Population(Settings):
 
     @classmethod
     def load(cls, source: PopulationSource) -> "Population":
-        """From a TOML file, a mapping, or the posterior means of a fit's netCDF file."""
+        """From a TOML file, a mapping, or the posterior means of a fit or of its netCDF file."""
         if isinstance(source, Population):
             return source
+        if isinstance(source, Fit):
+            return cls._from_fit(source, f"The fit of {source.problem.model}")
         if not isinstance(source, str | Path):
             return cls._from_flat(source or {}, "The population")
         path = Path(source)
@@ -69,11 +72,14 @@ class Population(Settings):
             return cls._from_flat(read_toml(path), path)
         from fit.netcdf import read_fit
 
-        fit = read_fit(path)
+        return cls._from_fit(read_fit(path), path)
+
+    @classmethod
+    def _from_fit(cls, fit: Fit, source: object) -> "Population":
         if not fit.converged:
-            raise InputError(f"{path} did not converge, so its estimates are no population.")
+            raise InputError(f"{source} did not converge, so its estimates are no population.")
         if fit.problem.options.raw_distances:
-            raise InputError(f"{path} was fitted to raw distances, so its c has other units.")
+            raise InputError(f"{source} was fitted to raw distances, so its c has other units.")
         means = fit.parameters().set_index("parameter")["mean"]
         return cls(values=means.to_dict(), model=fit.problem.model)
 

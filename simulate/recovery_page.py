@@ -9,7 +9,8 @@ from simulate.recovery_results import Recovery
 from simulate.scores import SIZE
 
 
-def write_recovery(recovery: Recovery, folder: Path) -> None:
+def write_recovery(recovery: Recovery, folder: str | Path) -> None:
+    folder = Path(folder)
     write_table(recovery.table, folder / "recovery.csv", float_format="%.6g")
     write_table(recovery.replicates, folder / "replicates.csv", float_format="%.8g")
     kind, table = recovery.settings["kind"], recovery.table

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,15 @@ from experiment.design import COLUMNS
 from experiment.study import Study
 from experiment.trial_list import make_trial_list
 from fit.compiled import Floats
-from fit.inputs import DistanceSource, choose_categories, load_distances
+from fit.inputs import (
+    DistanceSource,
+    choose_categories,
+    distances_from_images,
+    front_ends_of,
+    load_distances,
+    name_list,
+    named_distances,
+)
 from fit.likelihood import pack
 from fit.options import FitOptions
 from fit.predictions import simulate_trials
@@ -24,6 +33,9 @@ from simulate.population import Population, draw_participants
 from stimuli.distance_tables import Distances
 from stimuli.example_study import example_distance_files, example_manifest
 from stimuli.manifest import read_manifest
+
+Stimuli: TypeAlias = str | Path | pd.DataFrame | None
+StudySource: TypeAlias = Study | Mapping[str, Any] | str | Path | None
 
 MAX_SIMULATED_TRIALS = 50_000_000
 # A population with fewer of its responses inside the window was not meant, or is in other units.
@@ -82,23 +94,21 @@ class Scenario:
         options: FitOptions,
         *,
         distances: Mapping[str, DistanceSource] | None = None,
-        stimuli: str | Path | None = None,
-        study: Study | str | Path | None = None,
+        stimuli: Stimuli = None,
+        study: StudySource = None,
         trials: int | None = None,
-        categories: Sequence[str] | None = None,
+        categories: str | Sequence[str] | None = None,
     ) -> "Scenario":
         """The list that the lab task would show under this seed."""
-        if not isinstance(study, Study):
-            study = Study.read(study) if study else Study()
+        study, sources = Study.given(study or {}), named_distances(distances)
         if trials is not None:
             study = Study.checked(study.model_dump() | {"trials_per_category": trials}, "Trials")
         # Masks play no part here, so a set of images needs none.
         study = study.model_copy(update={"images": study.images.model_copy(update={"mask": False})})
         if stimuli is None:
-            manifest, distances = (
-                example_manifest(),
-                example_distance_files() | dict(distances or {}),
-            )
+            manifest, sources = example_manifest(), example_distance_files() | sources
+        elif isinstance(stimuli, pd.DataFrame):
+            manifest = stimuli
         else:
             manifest = read_manifest(stimuli, pattern=study.images.pattern)
         listed = make_trial_list(manifest, study, rng=np.random.default_rng(options.seed))
@@ -110,8 +120,13 @@ class Scenario:
             source_file="The design",
             source_row=design["trial"],
         )
-        design = design[design["category"].isin(choose_categories(design, categories))]
-        return cls(design.reset_index(drop=True), load_distances(models, distances or {}), options)
+        design = design[design["category"].isin(choose_categories(design, name_list(categories)))]
+        design = design.reset_index(drop=True)
+        if stimuli is not None and (
+            missing := [n for n in front_ends_of(models) if n not in sources]
+        ):
+            sources |= distances_from_images(manifest, missing, design, progress=False)
+        return cls(design, load_distances(models, sources), options)
 
     @cached_property
     def trials_per_category(self) -> int:

@@ -9,10 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from experiment.study import Study
 from fit.example_study import PAPER_FRONT_ENDS
 from fit.executor import Workers
-from fit.inputs import DistanceSource, choose_models
+from fit.inputs import DistanceSource, choose_models, name_list, named_distances
 from fit.options import FitOptions
 from fit.prepared import MAX_PARTICIPANTS
 from fit.priors import refuse_unknown
@@ -24,7 +23,7 @@ from simulate.ledger import OUTPUTS, Ledger
 from simulate.population import Population, PopulationSource
 from simulate.recovery_page import write_recovery
 from simulate.recovery_results import Recovery
-from simulate.scenario import Scenario
+from simulate.scenario import Scenario, Stimuli, StudySource
 from simulate.synthetic import DEFAULT_MODEL
 
 KINDS = {
@@ -41,16 +40,16 @@ def run_recovery(
     replicates: int,
     *,
     trials: int | Sequence[int] | None = None,
-    models: Sequence[str] | None = None,
+    models: str | Sequence[str] | None = None,
     population: PopulationSource = None,
     spread: float = 0.2,
     distances: Mapping[str, DistanceSource] | None = None,
-    stimuli: str | Path | None = None,
-    study: Study | str | Path | None = None,
-    categories: Sequence[str] | None = None,
+    stimuli: Stimuli = None,
+    study: StudySource = None,
+    categories: str | Sequence[str] | None = None,
     out: str | Path | None = None,
     replace_old: bool = False,
-    workers: Workers | None = None,
+    workers: Workers | int | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Recovery:
@@ -66,9 +65,10 @@ def run_recovery(
     if kind not in KINDS:
         raise InputError(f"There is no study {kind!r}. Choose {', '.join(KINDS)}.")
     options, people = FitOptions.checked(settings, "Options"), Population.load(population)
+    models, categories = name_list(models), name_list(categories)
     if people.model and kind == "parameters":
         models = models or [people.model]
-    chosen = _models(kind, models, list(distances or ()))
+    chosen = _models(kind, models, list(named_distances(distances)))
     sizes, lengths = _as_list(participants), _as_list(trials)
     if not 1 <= replicates * len(sizes) * len(lengths) * len(chosen) <= MAX_REPLICATES:
         raise InputError(f"A study has from 1 to {MAX_REPLICATES:,} replicates in all.")
@@ -120,7 +120,7 @@ def run_recovery(
     ):
         ledger = Ledger(Path(folder), tasks)
         ledger.open(record, designs, replace_old=replace_old)
-        ledger.run(replicate, workers or Workers(), progress=progress)
+        ledger.run(replicate, Workers.given(workers), progress=progress)
         statuses = scores.replicate_table(ledger.outcomes())
         table, details = score(ledger.outcomes())
         recovery = Recovery(record, scores.with_counts(table, statuses), statuses, details)

@@ -7,16 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from experiment.study import Study
 from fit.compiled import Floats
 from fit.fitting import random_stream
-from fit.inputs import DistanceSource
+from fit.inputs import DistanceSource, named_distances
 from fit.options import FitOptions
 from fit.priors import group_names
 from lookalike.errors import InputError
 from lookalike.tables import write_table
 from simulate.population import Population, PopulationSource, draw_participants, pinned
-from simulate.scenario import Block, Scenario, participant_names, trial_table
+from simulate.scenario import Block, Scenario, Stimuli, StudySource, participant_names, trial_table
 
 DEFAULT_MODEL = "resnet50"
 
@@ -26,8 +25,8 @@ class Observers:
     trials: pd.DataFrame
     truth: pd.DataFrame  # a group parameter's row has no participant
 
-    def write(self, folder: Path, *, overwrite: bool = False) -> None:
-        files = {folder / "trials.csv": self.trials, folder / "truth.csv": self.truth}
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        files = {Path(folder, "trials.csv"): self.trials, Path(folder, "truth.csv"): self.truth}
         for path in files:
             if path.exists() and not overwrite:
                 raise InputError(f"{path} exists. Choose another --out folder, or add --replace.")
@@ -41,22 +40,23 @@ def simulate_observers(
     model: str | None = None,
     population: PopulationSource = None,
     distances: Mapping[str, DistanceSource] | None = None,
-    stimuli: str | Path | None = None,
-    study: Study | str | Path | None = None,
+    stimuli: Stimuli = None,
+    study: StudySource = None,
     trials: int | None = None,
-    categories: Sequence[str] | None = None,
+    categories: str | Sequence[str] | None = None,
     lapse: float = 0.02,
     seed: int = 0,
 ) -> Observers:
     """Run LBA observers through the lab task's design, with lapses and time-outs.
 
-    `stimuli` is a folder or manifest, for which `distances` are then needed; the default is the
-    package's example. `study` is the lab task's study file, and `trials` the count per category.
+    `stimuli` is a folder or manifest, on which the model's front end is run unless `distances` has
+    it; the default is the package's example. `study` is the lab task's settings, and `trials` the
+    count per category.
     `model` defaults to that of a fit given as `population`, the first of `distances`, or ResNet50.
     """
     options = FitOptions.checked({"seed": seed, "lapse": lapse}, "Options")
     people = Population.load(population)
-    model = model or people.model or next(iter(distances or [DEFAULT_MODEL]))
+    model = model or people.model or next(iter(named_distances(distances)), DEFAULT_MODEL)
     scenario = Scenario.build(
         [model],
         options,

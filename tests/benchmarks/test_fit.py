@@ -12,7 +12,6 @@ import pytest
 
 from experiment.trials import read_trials
 from fit.evidence import estimate_evidence
-from fit.executor import Workers
 from fit.fitting import sample_problem
 from fit.inputs import load_distances
 from fit.likelihood import log_likelihoods
@@ -109,7 +108,7 @@ def test_the_spread_of_evidences_over_five_seeds(record, real, category):
     def measure():
         sources = {"cnn": distances.removeprefix("cnn=")}
         began = time.process_time()
-        runs = [compare_models(trials, sources, seed=seed, workers=Workers(1)) for seed in range(5)]
+        runs = [compare_models(trials, sources, seed=seed, workers=1) for seed in range(5)]
         assert all(run.converged for run in runs)
         models = pd.concat(run.ranking for run in runs).groupby("model")
         ratios = models["log_evidence"].std() / models["log_evidence_se"].mean()

@@ -4,7 +4,6 @@ import timeit
 
 import numpy as np
 
-from fit.executor import Workers
 from fit.problem import Problem
 from simulate.studies import run_recovery
 from simulate.synthetic import simulate_observers
@@ -43,9 +42,7 @@ def test_calibration_fails_for_a_likelihood_that_forgets_the_window(record, monk
     )
 
     def measure():
-        table = run_recovery(
-            "calibration", 10, 200, trials=90, min_rt=0.4, workers=Workers(1)
-        ).table
+        table = run_recovery("calibration", 10, 200, trials=90, min_rt=0.4, workers=1).table
         return {"failed": int((~table["passed"]).sum()), "-log10 p": -np.log10(table["p"].min())}
 
     assert record(measure)["failed"]

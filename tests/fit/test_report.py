@@ -10,10 +10,11 @@ import pytest
 from PIL import Image
 from scipy.special import logsumexp
 
-from fit.executor import Workers
 from fit.loo import pointwise_loo
+from fit.outputs import read_comparison
 from fit.pipeline import compare_models
 from fit.predictions import predict
+from fit.report_page import write_report
 from fit.verdict import answer
 from tests.reference import textbook_densities
 from tests.study import small_study
@@ -102,7 +103,7 @@ def test_predictions_cover_data_from_the_model_and_observed_values_are_the_datas
 def test_sensitivity_refits_under_other_widths_and_says_when_the_winner_changes(study):
     comparison, _, trials = study
     free = comparison.sensitivity.query("model == 'free' and category == 'mugs'")
-    alone = compare_models(trials, categories=["mugs"], prior_width=2, workers=Workers(1))
+    alone = compare_models(trials, categories=["mugs"], prior_width=2, workers=1)
     assert free["prior_width"].tolist() == [0.5, 1, 2]
     assert free["log_evidence"].iloc[2] == alone.ranking["log_evidence"].iloc[0]
     assert "true also leads under priors half and twice as wide." in answer(comparison)
@@ -137,6 +138,11 @@ def test_images_go_to_bayes_factors_in_one_command(study, tmp_path, lookalike):
     arguments = ["compare", tmp_path / "trials.csv", "--images", images, "--out", tmp_path / "out"]
     assert lookalike(*arguments, "--models", "pixels", "--workers", 1).status == 0
     assert set(pd.read_csv(tmp_path / "out/comparison.csv")["model"]) == {"free", "pixels"}
+    by_name = {path.name: path for path in images.iterdir()}
+    in_hand = compare_models(tmp_path / "trials.csv", images=by_name, models="pixels", workers=1)
+    assert in_hand.table.equals(read_comparison(tmp_path / "out").table)
+    write_report(in_hand, tmp_path / "new", images=by_name)
+    assert (tmp_path / "new/figures/worst_pairs.png").exists()
     (images / "o3a.png").unlink()
     lookalike(*arguments, "--models", "pixels").refused(
         r"trials.csv, row \d+: image 'o3a' is not in"

@@ -7,7 +7,6 @@ from experiment.study import Study
 from experiment.trial_list import make_trial_list
 from experiment.trials import read_trials
 from fit.example_study import EXAMPLE_TRIALS
-from fit.executor import Workers
 from fit.pipeline import compare_models
 from lookalike.errors import InputError
 from simulate.example import example_trials
@@ -15,6 +14,8 @@ from simulate.population import Population, positive_normal
 from simulate.synthetic import simulate_observers
 from stimuli.distance_files import read_distances
 from stimuli.example_study import example_distance_files, example_manifest
+from stimuli.extraction import image_distances
+from stimuli.objects import render_objects
 
 CATEGORY = example_manifest()["category"].iloc[0]
 
@@ -84,13 +85,24 @@ def test_a_population_comes_from_a_file_or_an_earlier_fit(tmp_path):
     assert truth.std().max() < 1e-9
 
     out = tmp_path / "fit"
-    compare_models(observers.trials, categories=[CATEGORY], out=out, workers=Workers(1))
+    (fit,) = compare_models(observers.trials, categories=CATEGORY, out=out, workers=1).fits
     (path,) = out.glob("*.nc")
     assert Population.load(path).values["mu_t0"] == pytest.approx(0.4, abs=0.08)
+    assert Population.load(fit) == Population.load(path)
     assert set(simulate_observers(1, population=path).truth["model"]) == {"free"}
     with pytest.raises(InputError, match="fit of free, which has no c"):
         simulate_observers(1, population=path, model="pixels")
     assert "SIMULATED DATA" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_front_end_without_a_file_is_run_on_a_manifests_images(tmp_path):
+    manifest = render_objects(tmp_path, families=[CATEGORY], exemplars=4, pixels=32)
+    options = {"model": "pixels", "study": {"trials_per_category": 20}}
+    given = {"pixels": image_distances(tmp_path, "pixels")}
+    pd.testing.assert_frame_equal(
+        simulate_observers(3, stimuli=manifest, **options).trials,
+        simulate_observers(3, stimuli=tmp_path, distances=given, **options).trials,
+    )
 
 
 @pytest.mark.parametrize(
@@ -104,6 +116,7 @@ def test_a_population_comes_from_a_file_or_an_earlier_fit(tmp_path):
         ({"model": "pixels+weights", "population": {"mu_w": 0}}, "cannot all have a mu of 0"),
         ({"population": "absent.nc"}, "absent.nc: there is no such file"),
         ({"model": "alexnet"}, "no distances called 'alexnet'"),
+        ({"distances": pd.DataFrame(np.eye(2))}, "Give each table of distances a name"),
         ({"trials": 0}, "trials_per_category"),
         ({"participants": 0}, "at least one participant"),
         ({"participants": 10**7}, "The limit is"),
