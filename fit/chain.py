@@ -28,6 +28,9 @@ class Chain(NamedTuple):
     point: Floats
     walls: Floats
     scratch: Singles
+    # For `fit.proposals`: two lanes for each participant who has two modes.
+    spare: State
+    spare_walls: Floats
 
 
 def new_chain(likelihood: Likelihood, group: Floats, theta: Floats) -> Chain:
@@ -39,18 +42,25 @@ def new_chain(likelihood: Likelihood, group: Floats, theta: Floats) -> Chain:
 def blank_chain(group: Floats, theta: Floats | Singles, scratch: Singles) -> Chain:
     """A chain whose log-likelihoods are not yet known."""
     size, people = theta.shape
-    state, proposal = (
-        State(
-            np.array(group, dtype=np.float64, order="C"),
-            np.array(theta, dtype=np.float64, order="C"),
-            np.zeros(people),
-            np.zeros((size, size + 1, people)),
-            np.zeros((size, people)),
-            np.zeros(people),
-        )
-        for _ in range(2)
+    state, proposal, spare = (_blank_state(group, t) for t in (theta, theta, theta[:, :0]))
+    return Chain(state, proposal, np.zeros(size), np.zeros(people), scratch, spare, np.zeros(0))
+
+
+def with_spare_lanes(chain: Chain, lanes: int) -> Chain:
+    spare = _blank_state(chain.state.group, np.zeros((len(chain.point), lanes)))
+    return chain._replace(spare=spare, spare_walls=np.zeros(lanes))
+
+
+def _blank_state(group: Floats, theta: Floats | Singles) -> State:
+    size, people = theta.shape
+    return State(
+        np.array(group, dtype=np.float64, order="C"),
+        np.array(theta, dtype=np.float64, order="C"),
+        np.zeros(people),
+        np.zeros((size, size + 1, people)),
+        np.zeros((size, people)),
+        np.zeros(people),
     )
-    return Chain(state, proposal, np.zeros(size), np.zeros(people), scratch)
 
 
 @inner

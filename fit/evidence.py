@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fit.chain import Chain, blank_chain
+from fit.chain import Chain, blank_chain, with_spare_lanes
 from fit.compiled import Floats, Integers, Singles
 from fit.diagnostics import ess_mean, pooled
 from fit.hierarchy import log_pin
@@ -50,7 +50,7 @@ def estimate_evidence(
     """Add draws until the error is at most `target_error`, or the limits above are reached."""
     # Proposals fitted to the draws that they are judged on would bias the result.
     half = posterior.groups.shape[1] // 2
-    weigher = _Weigher(target, posterior.groups[:, :half], posterior.thetas[:, :half], threads, rng)
+    weigher = _Weigher(target, posterior, slice(half), threads, rng)
     groups, thetas = pooled(posterior.groups[:, half:]), pooled(posterior.thetas[:, half:])
     order = rng.permutation(len(groups))
     ess = float(ess_mean(posterior.groups[:, half:]).min())
@@ -121,13 +121,15 @@ class _Weigher:
     def __init__(
         self,
         target: Target,
-        groups: Floats,
-        thetas: Singles,
+        posterior: Posterior,
+        fitted_to: slice,
         threads: Executor,
         rng: np.random.Generator,
     ) -> None:
         self.target, self.threads, self.rng = target, threads, rng
-        self.groups, self.thetas = pooled(groups), pooled(thetas)
+        self.groups = pooled(posterior.groups[:, fitted_to])
+        self.thetas = pooled(posterior.thetas[:, fitted_to])
+        self.modes = posterior.modes
         self.sites = fit_sites(self.groups, self.thetas, rounds=4)
         # The group's proposal is built like a participant's, with the prior as its population.
         self.normals = np.ascontiguousarray(target.prior.normals.reshape(-1, 2).T)
@@ -170,11 +172,12 @@ class _Weigher:
     def _integrate(self, groups: Floats, thetas: Singles | None, particles: int) -> Floats:
         def batch(start: int, rng: np.random.Generator) -> list[tuple[float, float]]:
             chain, results = self._chain(groups[start], self.thetas[0]), []
+            chain = with_spare_lanes(chain, 2 * len(self.modes.people))
             for draw in range(start, min(start + BATCH, len(groups))):
                 chain.state.group[:] = groups[draw]
                 if thetas is not None:
                     chain.state.theta[:] = thetas[draw]
-                arguments = (self.sites, chain, particles, thetas is not None, rng)
+                arguments = (self.sites, self.modes, chain, particles, thetas is not None, rng)
                 results.append(integrate_participants(self.target.likelihood, *arguments))
             return results
 

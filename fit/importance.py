@@ -5,23 +5,25 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from fit.chain import Chain, State, copy, locate
-from fit.compiled import Floats, entry, inner
-from fit.conditional import (
-    DEGREES_OF_FREEDOM,
-    log_normal_over_t,
-    log_prior_ratio,
-    log_t_constant,
-    squared_length,
-    to_theta,
-)
+from fit.chain import Chain, copy, locate
+from fit.compiled import Floats, entry
+from fit.conditional import log_t_constant
 from fit.likelihood import Likelihood, evaluate
+from fit.proposals import (
+    TwoModes,
+    draw,
+    draw_from_mixture,
+    log_mixture_weight,
+    log_weight,
+    place_in_mixture,
+)
 
 
 @entry
 def integrate_participants(
     likelihood: Likelihood,
     sites: Floats,
+    modes: TwoModes,
     chain: Chain,
     particles: int,
     keep_state: bool,
@@ -34,16 +36,24 @@ def integrate_participants(
     state, proposal = chain.state, chain.proposal
     size, people = state.theta.shape
     locate(sites, state, chain.walls)
+    place_in_mixture(modes, chain)
     # Running sums of the weights and of their squares, both relative to the largest.
     largest, sums, squares = np.full(people, -np.inf), np.zeros(people), np.zeros(people)
+    weights = np.empty(people)
     for particle in range(particles):
         kept = keep_state and particle == 0
         if not kept:
-            _draw(state, proposal, chain.walls, rng)
+            draw(state, proposal, chain.walls, rng)
+            draw_from_mixture(modes, chain, rng)
         source = state if kept else proposal
         for i in range(people):
+            weights[i] = log_weight(source, i)
+        for k, i in enumerate(modes.people):
+            copy(chain.spare.theta[:, 2 * k], source.theta[:, i])
+            weights[i] = log_mixture_weight(chain, k)
+        for i in range(people):
             copy(source.theta[:, i], chain.point)
-            weight = evaluate(likelihood, i, chain.point, chain.scratch) + _log_weight(source, i)
+            weight = evaluate(likelihood, i, chain.point, chain.scratch) + weights[i]
             if kept and not weight < np.inf:
                 return np.inf, 0.0
             if largest[i] < weight < np.inf:
@@ -65,28 +75,8 @@ def weigh_points(sites: Floats, chain: Chain, redraw: bool, rng: Generator) -> F
     state = chain.state
     locate(sites, state, chain.walls)
     if redraw:
-        _draw(state, state, chain.walls, rng)
+        draw(state, state, chain.walls, rng)
     weights = np.empty(len(state.log_ratio))
     for i in range(len(weights)):
-        weights[i] = _log_weight(state, i) + log_t_constant(len(state.theta))
+        weights[i] = log_weight(state, i) + log_t_constant(len(state.theta))
     return weights
-
-
-@inner
-def _draw(state: State, into: State, walls: Floats, rng: Generator) -> None:
-    size, people = state.theta.shape
-    for i in range(people):
-        spread = math.sqrt(DEGREES_OF_FREEDOM / (2 * rng.standard_gamma(DEGREES_OF_FREEDOM / 2)))
-        for j in range(size):
-            into.z[j, i] = spread * rng.standard_normal()
-    to_theta(state.factor, into.z, into.theta)
-    log_prior_ratio(state.factor, into.theta, state.group, into.log_ratio, walls)
-
-
-@inner
-def _log_weight(state: State, i: int) -> float:
-    """Infinite where the map is inexact, which counts as outside the proposal's reach."""
-    squared = squared_length(state.z[:, i])
-    if squared == np.inf:
-        return np.inf
-    return state.log_ratio[i] + log_normal_over_t(squared, len(state.z))

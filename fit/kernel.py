@@ -35,8 +35,10 @@ def log_likelihood(
 ) -> float:
     """The `fit.likelihood` callback. `constants` are the window's ends and the lapse rate.
 
-    It leaves each trial's density in `scratch[DENSITY]`.
+    Two more, if given, are bounds on A + B. It leaves each trial's density in `scratch[DENSITY]`.
     """
+    if len(constants) > 3 and not constants[3] < theta[0] + theta[1] < constants[4]:
+        return -np.inf
     lower, upper, lapse = constants[0], constants[1], constants[2]
     padded = (count + LANES - 1) // LANES * LANES
     v, scale, density = scratch[DRIFT, :padded], scratch[SCALE, :padded], scratch[DENSITY, :padded]

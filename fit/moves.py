@@ -26,8 +26,8 @@ from fit.hierarchy import (
     log_population_kernel,
 )
 from fit.likelihood import Likelihood, evaluate
+from fit.proposals import TwoModes, draw_from_mixture, log_mixture_weight, place_in_mixture
 
-STRETCH_SD = 2.5
 MAX_PRIOR_CHANGE = 60.0
 
 
@@ -81,16 +81,20 @@ def cross_over_logs(point: Floats, first: Floats, second: Floats, scale: float) 
 
 
 @inner
-def stretch(point: Floats, rng: Generator) -> float:
-    """Propose A and B at quite another scale, and return the log Jacobian.
-
-    A participant who mostly guesses has a second mode with both near 0, where the window holds
-    only the race's far tail. It is too narrow for any other move to find.
-    """
-    log_factor = STRETCH_SD * rng.standard_normal()
-    point[0] *= math.exp(log_factor)
-    point[1] *= math.exp(log_factor)
-    return 2 * log_factor
+def leap(likelihood: Likelihood, modes: TwoModes, chain: Chain, rng: Generator) -> None:
+    """Offer each participant who has two modes an independent draw from either."""
+    state, before = chain.state, chain.spare.log_likelihood
+    place_in_mixture(modes, chain)
+    for k, i in enumerate(modes.people):
+        before[k] = state.log_likelihood[i] + log_mixture_weight(chain, k)
+    draw_from_mixture(modes, chain, rng)
+    for k, i in enumerate(modes.people):
+        copy(chain.spare.theta[:, 2 * k], chain.point)
+        proposed = evaluate(likelihood, i, chain.point, chain.scratch)
+        after = proposed + log_mixture_weight(chain, k)
+        if after < np.inf and accepts(after - before[k], rng):
+            copy(chain.point, state.theta[:, i])
+            state.log_likelihood[i] = proposed
 
 
 @inner

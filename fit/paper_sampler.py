@@ -15,6 +15,7 @@ from fit.hierarchy import GroupPrior
 from fit.likelihood import Likelihood, log_likelihoods, new_scratch
 from fit.moves import accepts, cross_over, log_group_posterior, settle, summarise, two_of
 from fit.posterior import Posterior, Target
+from fit.proposals import no_second_modes
 
 ITERATIONS, BURN_IN = 3000, 1000
 MIGRATION_RATE = 0.05
@@ -41,7 +42,7 @@ def sample_as_published(target: Target, *, rng: Generator) -> Posterior:
         if iteration >= 0 and iteration % THINNING == 0:
             group_draws[:, iteration // THINNING] = groups
             theta_draws[:, iteration // THINNING] = thetas
-    return Posterior(group_draws, theta_draws, ITERATIONS)
+    return Posterior(group_draws, theta_draws, no_second_modes(size), ITERATIONS)
 
 
 @entry

@@ -16,6 +16,7 @@ from fit.options import FitOptions
 from fit.posterior import Target
 from fit.priors import RACE, group_prior
 from fit.stimulus_distances import ScaledDistances
+from fit.tail_mode import may_have_tail_mode, scouts_for
 from fit.window import choose_window
 from lookalike.errors import InputError
 from lookalike.provenance import value_hash
@@ -137,7 +138,10 @@ class Problem:
         # At a typical drift of 0.55, this crosses the threshold at the median RT.
         B = 0.45 * np.maximum(rt.median().to_numpy() - t0, 0.01)
         start = np.vstack(np.broadcast_arrays(B / 2, B, t0, 0.3, 0.3, *self.drift_start))
-        return Target(self.likelihood(), self.prior, start)
+        guessers = may_have_tail_mode(self.trials["rt"].to_numpy(), self.counts, self.window)
+        likelihood = self.likelihood()
+        scouts = scouts_for(guessers, likelihood, start) if len(guessers) else ()
+        return Target(likelihood, self.prior, start, guessers, scouts)
 
 
 def _hash(*arrays: object) -> str:

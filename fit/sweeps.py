@@ -14,16 +14,17 @@ from fit.moves import (
     carry,
     cross_over,
     cross_over_logs,
+    leap,
     magnify,
     settle,
-    stretch,
     two_of,
     update_group,
 )
+from fit.proposals import TwoModes
 
 JITTER = 1e-6
-# Shares of the crossovers that try to jump between modes: by a whole difference, or a `stretch`.
-WHOLE_STEPS, STRETCHES = 0.15, 0.1
+# The share of crossovers that try to jump between modes, by a whole difference.
+WHOLE_STEPS = 0.15
 
 
 class Tuning(NamedTuple):
@@ -42,6 +43,7 @@ class Tuning(NamedTuple):
     ridge_scale: Floats
     ridge_rate: float
     group_rounds: int  # of `update_group`, per sweep
+    modes: TwoModes
 
 
 class Record(NamedTuple):
@@ -85,6 +87,8 @@ def sweep(
     for draw in range(len(record.groups)):
         for _ in range(thin):
             _cross_participants(likelihood, tuning, chain, record.crossovers, rng)
+            if len(tuning.modes.people):
+                leap(likelihood, tuning.modes, chain, rng)
             _move_along_ridge(likelihood, prior, tuning, chain, record.magnifications, rng)
             update_group(prior, chain.state, tuning.group_rounds, rng)
             locate(tuning.sites, chain.state, chain.walls)
@@ -102,20 +106,17 @@ def _cross_participants(
         archive = tuning.archive[i]
         for _ in range(int(tuning.crossover_rates[i] + rng.random())):
             copy(chain.state.theta[:, i], chain.point)
-            kind, log_jacobian = rng.random(), 0.0
-            if kind < STRETCHES:
-                log_jacobian = stretch(chain.point, rng)
+            whole, log_jacobian = rng.random() < WHOLE_STEPS, 0.0
+            first, second = two_of(len(archive), rng)
+            scale = 1.0 if whole else tuning.crossover_scales[i]
+            others = archive[first], archive[second]
+            if rng.random() < 0.5:
+                cross_over(chain.point, *others, scale, JITTER, rng)
             else:
-                first, second = two_of(len(archive), rng)
-                scale = 1.0 if kind < STRETCHES + WHOLE_STEPS else tuning.crossover_scales[i]
-                others = archive[first], archive[second]
-                if rng.random() < 0.5:
-                    cross_over(chain.point, *others, scale, JITTER, rng)
-                else:
-                    log_jacobian = cross_over_logs(chain.point, *others, scale)
+                log_jacobian = cross_over_logs(chain.point, *others, scale)
             state = chain.state[:3]
             accepted = settle(likelihood, state, i, chain.point, log_jacobian, chain.scratch, rng)
-            if kind >= STRETCHES + WHOLE_STEPS:
+            if not whole:
                 counts[0, i] += accepted
                 counts[1, i] += 1
 

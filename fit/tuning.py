@@ -5,6 +5,7 @@ import numpy as np
 from fit.compiled import Floats, Singles
 from fit.diagnostics import ess_mean, pooled
 from fit.hierarchy import SIGMA
+from fit.proposals import no_second_modes
 from fit.sites import fit_sites
 from fit.sweeps import Record, Tuning
 
@@ -35,6 +36,7 @@ def first_tuning(starts: Floats) -> Tuning:
         ridge_scale=np.ones(1),
         ridge_rate=0.0,
         group_rounds=0,
+        modes=no_second_modes(size),
     )
 
 

@@ -5,6 +5,11 @@ from scipy.signal import lfilter
 
 from fit.diagnostics import ess_mean, rhat_and_ess
 from fit.posterior import Posterior
+from fit.proposals import no_second_modes
+
+
+def converged(groups, thetas):
+    return Posterior(groups, thetas, no_second_modes(1), 0).converged
 
 
 @pytest.mark.parametrize("persistence", [0.0, 0.6, 0.97])
@@ -25,9 +30,9 @@ def test_each_rule_of_convergence_can_fail():
     rng = np.random.default_rng(0)
     groups, thetas = rng.normal(size=(4, 400, 2, 2)), rng.normal(size=(4, 400, 2, 100))
     apart = np.arange(4)[:, None, None, None]
-    assert Posterior(groups, thetas, 0).converged
-    assert not Posterior(groups + 0.2 * apart, thetas, 0).converged
-    assert not Posterior(groups[:, :80], thetas[:, :80], 0).converged
-    assert not Posterior(np.ones_like(groups), thetas, 0).converged
-    assert Posterior(groups, thetas + apart * (np.arange(100) < 1), 0).converged
-    assert not Posterior(groups, thetas + apart * (np.arange(100) < 2), 0).converged
+    assert converged(groups, thetas)
+    assert not converged(groups + 0.2 * apart, thetas)
+    assert not converged(groups[:, :80], thetas[:, :80])
+    assert not converged(np.ones_like(groups), thetas)
+    assert converged(groups, thetas + apart * (np.arange(100) < 1))
+    assert not converged(groups, thetas + apart * (np.arange(100) < 2))

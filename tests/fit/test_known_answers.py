@@ -4,12 +4,9 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from fit.executor import Workers
 from fit.pipeline import compare_models
 from tests.reference import textbook_densities
 from tests.study import small_study
-
-ONE = Workers(1)
 
 
 def evidences(comparison):
@@ -22,7 +19,7 @@ def evidences(comparison):
 )
 def test_the_tiny_study_has_its_exact_evidences(shared_data, trials):
     distances = {"toy": shared_data / "tiny/distances.csv"}
-    found = evidences(compare_models(shared_data / trials, distances, workers=ONE))
+    found = evidences(compare_models(shared_data / trials, distances, workers=1))
     for row in pd.read_csv(shared_data / "tiny/expected.csv").itertuples():
         assert found[row.model] == pytest.approx(row.log_evidence, abs=0.3)
 
@@ -44,13 +41,15 @@ def test_the_papers_participants_give_the_expected_evidences_and_parameters(shar
         assert means[row.parameter] == pytest.approx(row.mean, abs=row.sd / 2)
 
 
-def test_the_second_mode_of_a_participant_who_guesses_is_found(shared_data):
+def test_every_chain_finds_the_tail_mode_of_a_participant_who_guesses(shared_data):
     folder = shared_data / "novel_objects"
     trials = pd.read_csv(folder / "trials.csv.gz").query("category == 'ziggerin2'")
-    trials = trials[trials["participant"].between(140, 170)]
-    (fit,) = compare_models(trials, workers=ONE).fits
-    people = fit.participant_parameters().query("parameter == 'B'").set_index("participant")
-    assert people.loc["161", "mean"] < 0.02 < people["mean"].drop("161").min()
+    trials = trials[trials["participant"].between(150, 170)]
+    for fit in compare_models(trials, {"resnet": folder / "pairs_resnet.csv"}, workers=1).fits:
+        in_tail = (fit.thetas[:, :, :2].sum(axis=2) < 0.05).mean(axis=1)
+        guesser = fit.problem.participants.index("161")
+        assert in_tail[:, guesser].min() > 0.9
+        assert np.delete(in_tail, guesser, axis=1).max() < 0.1
 
 
 def averaged_over_the_prior(trials, drift, ms, rng, draws=400_000):
@@ -87,7 +86,7 @@ def test_weighted_distances_have_the_evidence_of_the_papers_unpinned_prior():
 
     expected, error = averaged_over_the_prior(trials, drift, [1, 0.4, 0.3, *[1] * 7], rng)
     comparison = compare_models(
-        trials, {"x": pairs}, models=["x+weights"], target_error=0.04, workers=ONE
+        trials, {"x": pairs}, models=["x+weights"], target_error=0.04, workers=1
     )
     assert error < 0.03
     assert evidences(comparison)["x+weights"] == pytest.approx(expected, abs=0.17)

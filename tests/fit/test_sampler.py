@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +23,16 @@ from fit.evidence import bridge, estimate_evidence
 from fit.hierarchy import GroupPrior
 from fit.likelihood import pack
 from fit.paper_sampler import sample_as_published
-from fit.posterior import Target
+from fit.posterior import Scout, Target
 from fit.sampler import sample
 
 NOISE = (0.15, 1.0)
 MEASURED = np.array(
     [[0.05, 0.4, -0.1, 0.9, 0.2, 0.02, 0.6, 0.3], [1.9, 0.3, 1.2, 2.4, 0.8, 1.5, -0.2, 1.1]]
 )
+NOISES = np.outer(NOISE, np.ones(MEASURED.shape[1]))
+# The first participant's second mode: far from the first, narrow, and this much higher.
+PEAK, PEAK_WIDTH, PEAK_HEIGHT = (1.2, 3.0), 0.01, 50_000.0
 
 
 def measurement_likelihood(theta, block, count, constants, drift, scratch):
@@ -45,15 +49,15 @@ def known_target():
     return Target(likelihood, prior, np.ones((2, people)))
 
 
-def quadrature():
+def quadrature(measured=MEASURED, noises=NOISES):
     """Posterior means and SDs of each mu and sigma, and the log evidence."""
     step = 0.01
     mu, sigma = np.meshgrid(*[np.arange(step / 2, 6, step)] * 2, indexing="ij")
     moments, log_evidence = np.empty((2, 2, 2)), 0.0
-    for j, noise in enumerate(NOISE):
+    for j in range(2):
         density = stats.norm.pdf(mu, 1) * stats.norm.pdf(sigma, 1) / stats.norm.cdf(1) ** 2
-        total = np.hypot(sigma, noise)
-        for y in MEASURED[j]:
+        for y, noise in zip(measured[j], noises[j], strict=True):
+            total = np.hypot(sigma, noise)
             positive = stats.norm.cdf((mu * noise**2 + y * sigma**2) / (total * sigma * noise))
             marginal = stats.norm.pdf(y, mu, total) * positive / stats.norm.cdf(mu / sigma)
             density *= marginal * noise * np.sqrt(2 * np.pi)
@@ -116,6 +120,49 @@ def test_it_does_not_once_a_term_of_an_acceptance_ratio_is_removed(term, tmp_pat
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     error = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
     assert float(error) > TOLERANCE
+
+
+def two_mode_likelihood(theta, block, count, constants, drift, scratch):
+    usual = peak = 0.0
+    for j in range(2):
+        usual -= 0.5 * ((theta[j] - block[j, 0]) / NOISE[j]) ** 2
+        peak -= 0.5 * ((theta[j] - PEAK[j]) / PEAK_WIDTH) ** 2
+    return np.logaddexp(usual + np.log(constants[0]), peak + np.log(block[2, 0] * constants[1]))
+
+
+def test_a_far_and_narrow_mode_gets_its_share_of_the_draws_and_evidence_only_with_scouts():
+    rows = np.vstack([MEASURED, PEAK_HEIGHT * (np.arange(8) == 0)])
+
+    def likelihood(people, *shares):
+        counts = np.ones(people, int)
+        return pack(counts, rows[:, :people], linear_drift, shares, two_mode_likelihood)
+
+    measured, noises = MEASURED.copy(), NOISES.copy()
+    measured[:, 0], noises[:, 0] = PEAK, PEAK_WIDTH
+    in_peak = quadrature(measured, noises)[2] + np.log(PEAK_HEIGHT)
+    log_evidence = np.logaddexp(quadrature()[2], in_peak)
+    share = np.exp(in_peak - log_evidence)
+    assert 0.2 < share < 0.8
+
+    plain = replace(known_target(), likelihood=likelihood(8, 1, 1))
+    scouts = (
+        Scout(likelihood(1, 1, 0), np.ones((2, 1))),
+        Scout(likelihood(1, 0, 1), np.array(PEAK)[:, None]),
+    )
+
+    def errors(target, rng):
+        with ThreadPoolExecutor(1) as pool:
+            posterior = next(sample(target, max_sweeps=20_000, threads=pool, rng=rng))
+            found = estimate_evidence(target, posterior, target_error=0.03, threads=pool, rng=rng)
+        visits = (abs(posterior.thetas[..., 0] - PEAK) < 5 * PEAK_WIDTH).all(axis=2)
+        return visits.mean() - share, (found.log_evidence - log_evidence) / found.error
+
+    scouted = replace(plain, two_moded=np.array([0]), scouts=scouts)
+    shares, z = np.array([errors(scouted, np.random.default_rng(seed)) for seed in range(8)]).T
+    # As above, eight runs give a share to about 0.01.
+    assert abs(shares.mean()) < 0.035
+    assert stats.chi2.sf((z**2).sum(), len(z)) > 1e-3
+    assert errors(plain, np.random.default_rng(0))[1] < -5
 
 
 def test_threads_do_not_change_the_draws(posteriors):

@@ -1,0 +1,48 @@
+"""Several chains that share their tuning, run side by side in threads."""
+
+from concurrent.futures import Executor
+
+import numpy as np
+
+from fit.chain import new_chain, with_spare_lanes
+from fit.compiled import Floats
+from fit.posterior import Target
+from fit.proposals import TwoModes
+from fit.sweeps import Record, new_record, sweep
+from fit.tuning import first_tuning, retune
+
+CHAINS = 4
+# Compiled code cannot be interrupted, so it runs this many sweeps at a time.
+SWEEPS_PER_CALL = 200
+
+
+class Chains:
+    def __init__(
+        self, target: Target, group: Floats, threads: Executor, rng: np.random.Generator
+    ) -> None:
+        starts = target.scattered_starts(64, rng=rng)
+        self.target, self.threads, self.sweeps = target, threads, 0
+        self.tuning = first_tuning(starts)
+        self.chains = [new_chain(target.likelihood, group, start) for start in starts[:CHAINS]]
+        self.rngs = rng.spawn(CHAINS)
+
+    def run(self, draws: int, thin: int) -> Record:
+        record = new_record(CHAINS, draws, *self.target.start.shape)
+        step = max(1, SWEEPS_PER_CALL // thin)
+        for start in range(0, draws, step):
+            parts = [record.part(chain, slice(start, start + step)) for chain in range(CHAINS)]
+            list(self.threads.map(self._sweep, range(CHAINS), parts, [thin] * CHAINS))
+        self.sweeps += draws * thin
+        return record
+
+    def _sweep(self, chain: int, part: Record, thin: int) -> None:
+        likelihood, prior = self.target.likelihood, self.target.prior
+        sweep(likelihood, prior, self.tuning, self.chains[chain], thin, part, self.rngs[chain])
+
+    def warm_up(self, windows: tuple[tuple[int, int], ...], *, settled: bool) -> None:
+        for draws, thin in windows:
+            self.tuning = retune(self.tuning, self.run(draws, thin), settled=settled)
+
+    def leap_between(self, modes: TwoModes) -> None:
+        self.tuning = self.tuning._replace(modes=modes)
+        self.chains = [with_spare_lanes(chain, 2 * len(modes.people)) for chain in self.chains]
