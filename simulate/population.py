@@ -63,8 +63,10 @@ class Population(Settings):
             return source
         if isinstance(source, Fit):
             return cls._from_fit(source, f"The fit of {source.problem.model}")
-        if not isinstance(source, str | Path):
+        if source is None or isinstance(source, Mapping):
             return cls._from_flat(source or {}, "The population")
+        if not isinstance(source, str | Path):
+            raise InputError('A population is one fit, such as comparison.fits_of("free")[0].')
         path = Path(source)
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give one fit's .nc file, or a TOML file.")

@@ -10,6 +10,8 @@ from simulate.scores import FALSE_ALARM, RECOVERED, SIZE
 
 # Fewer replicates say little about a group parameter's correlation, or about calibration.
 FEW_REPLICATES = 20
+# With fewer, chance alone would decide which group parameters count as recovered.
+MIN_FOR_GROUP = 10
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,10 @@ def _parameters(table: pd.DataFrame, size: str) -> list[str]:
         rows = table[table["level"] == level].dropna(subset="correlation")
         poor = rows[rows["correlation"] < RECOVERED]
         names = ", ".join(f"{row.parameter} ({row.correlation:.2f})" for row in poor.itertuples())
-        if rows.empty:
-            sentences.append(f"The {whose} true values did not vary, so there is no correlation.")
+        if level == "group" and table["replicates"].min() < MIN_FOR_GROUP:
+            sentences.append(f"Judging the group's parameters takes {MIN_FOR_GROUP} replicates.")
+        elif rows.empty:
+            sentences.append(f"The {whose} true values vary too little for a correlation.")
         elif names:
             sentences.append(
                 f"{size}, this design cannot recover these {whose} parameters, "

@@ -77,7 +77,8 @@ def _sums(true: Floats, mean: Floats, covered: np.ndarray, level: str) -> Floats
 def _scores(sums: Floats) -> tuple[float, float, float, float]:
     _, x, y, xx, yy, xy, bias, squared_error, coverage = sums / sums[0]
     spreads = (xx - x * x) * (yy - y * y)
-    varies = min(xx - x * x, yy - y * y) > 1e-12
+    # Any two points lie on a line.
+    varies = sums[0] > 2 and min(xx - x * x, yy - y * y) > 1e-12
     return (
         (xy - x * y) / np.sqrt(spreads) if varies else np.nan,
         bias,

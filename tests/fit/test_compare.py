@@ -21,7 +21,6 @@ from lookalike.errors import InputError
 from lookalike.provenance import file_hash
 from tests.study import small_study, write_study
 
-ONE = Workers(1)
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
@@ -171,7 +170,7 @@ def test_awkward_participants_are_ordinary_data():
     trials.loc[who == "001", ["response", "rt"]] = ["", np.nan]
     trials = trials[(who != "002") | (trials["category"] == "cups")]
     trials = trials[(trials["participant"] != "003") | (trials.index % 40 == 0)]
-    comparison = compare_models(trials, {"true": tables["true"]}, workers=ONE)
+    comparison = compare_models(trials, {"true": tables["true"]}, workers=1)
     assert comparison.converged
     assert comparison.fits_of("true")[0].problem.participants == ["000", "002", "003", "004", "005"]
     assert any("no fit, for: 001" in note for note in comparison.notes)
@@ -180,7 +179,7 @@ def test_awkward_participants_are_ordinary_data():
 
 def test_one_participant_can_be_fitted_without_lapses():
     trials, tables = small_study(participants=1, trials=100)
-    comparison = compare_models(trials, {"true": tables["true"]}, lapse=0, workers=ONE)
+    comparison = compare_models(trials, {"true": tables["true"]}, lapse=0, workers=1)
     assert comparison.converged
     t0 = comparison.participant_parameters.query("parameter == 't0'")
     assert (t0["q97.5"] < trials["rt"].min()).all()

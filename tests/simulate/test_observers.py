@@ -117,6 +117,7 @@ def test_a_front_end_without_a_file_is_run_on_a_manifests_images(tmp_path):
         ({"population": "absent.nc"}, "absent.nc: there is no such file"),
         ({"model": "alexnet"}, "no distances called 'alexnet'"),
         ({"distances": pd.DataFrame(np.eye(2))}, "Give each table of distances a name"),
+        ({"population": [1.0]}, "A population is one fit"),
         ({"trials": 0}, "trials_per_category"),
         ({"participants": 0}, "at least one participant"),
         ({"participants": 10**7}, "The limit is"),

@@ -15,7 +15,6 @@ from simulate import replicates, scores
 from simulate.studies import run_recovery
 from tests.dask_fixture import dask_cluster
 
-ONE = Workers(1)
 SMALL = {"participants": 12, "trials": 100}
 # Priors near real people's values keep a calibration study quick.
 NARROW = {"A": 0.2, "B": 0.3, "t0": 0.15, "s_same": 0.25, "s_diff": 0.25, "c": 1.5, "beta": 0.3}
@@ -66,12 +65,15 @@ def test_scores_are_those_of_the_textbook_formulas():
 )
 def test_a_model_recovers_its_own_parameters(model, population, own):
     recovery = run_recovery(
-        "parameters", 30, 2, trials=300, models=[model], population=population, workers=ONE
+        "parameters", 30, 2, trials=300, models=[model], population=population, workers=1
     )
     people = recovery.table[recovery.table["level"] == "participant"].set_index("parameter")
     assert recovery.converged
     assert (people.loc[[*own, "B", "t0"], "correlation"] > 0.6).all()
     assert 0.9 < people["coverage95"].mean() < 0.99
+    # Two replicates would give every group parameter a correlation of 1 or -1.
+    assert recovery.table.query("level == 'group'")["correlation"].isna().all()
+    assert "mu_" not in " ".join(recovery.answer())
 
 
 def test_weights_are_recovered():
@@ -83,7 +85,7 @@ def test_weights_are_recovered():
         models=["resnet50+weights"],
         population=population,
         spread=0,
-        workers=ONE,
+        workers=1,
     )
     weights = recovery.details[recovery.details["parameter"].str.startswith("mu_w")]
     assert recovery.converged
@@ -103,7 +105,7 @@ def test_models_are_told_apart_and_planning_draws_curves(tmp_path, lookalike):
 
 
 def calibrate(count, **options):
-    return run_recovery("calibration", 4, count, trials=60, priors=PRIORS, workers=ONE, **options)
+    return run_recovery("calibration", 4, count, trials=60, priors=PRIORS, workers=1, **options)
 
 
 def test_calibration_passes(tmp_path):
@@ -125,7 +127,7 @@ def test_calibration_fails_for_a_likelihood_that_forgets_its_window(monkeypatch)
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     out = tmp_path_factory.mktemp("recovery")
-    run_recovery("parameters", replicates=6, **SMALL, out=out, workers=ONE)
+    run_recovery("parameters", replicates=6, **SMALL, out=out, workers=1)
     return out
 
 
@@ -138,12 +140,12 @@ def test_a_rerun_does_only_what_is_missing_and_failures_are_counted(
     kept = [path.stat().st_mtime_ns for path in files[:2]]
     with monkeypatch.context() as patch:
         patch.setattr(replicates, "sample_problem", lambda *_: 1 / 0)
-        broken = run_recovery("parameters", replicates=6, **SMALL, out=out, workers=ONE)
+        broken = run_recovery("parameters", replicates=6, **SMALL, out=out, workers=1)
     assert not broken.converged
     assert set(broken.table["failed"]) == {1}
     assert "ZeroDivisionError" in (out / "report.html").read_text(encoding="utf-8")
 
-    run_recovery("parameters", replicates=6, **SMALL, out=out, workers=ONE)
+    run_recovery("parameters", replicates=6, **SMALL, out=out, workers=1)
     assert [path.stat().st_mtime_ns for path in files[:2]] == kept
     assert (out / "recovery.csv").read_text() == (finished / "recovery.csv").read_text()
     with pytest.raises(InputError, match="differs in: population"):
