@@ -84,7 +84,7 @@ def _parse(path: Path, text: str, separator: str, width: int) -> pd.DataFrame:
         raise InputError(f"{path} is larger than the limit of {MAX_CELLS:,} cells.")
     padding = separator.join(['""'] * width) + "\n"
     try:
-        return pd.read_csv(
+        rows = pd.read_csv(
             io.BytesIO(padding.encode() + text.encode()),
             sep=separator,
             header=None,
@@ -92,13 +92,15 @@ def _parse(path: Path, text: str, separator: str, width: int) -> pd.DataFrame:
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-        ).iloc[1:]
+        )
     except pd.errors.ParserError as error:
         if line := re.search(r"in line (\d+), saw", str(error)):
             raise _too_long(path, int(line[1]) - 1) from error
         if line := re.search(r"inside string starting at row (\d+)", str(error)):
             raise _unclosed(path, int(line[1])) from error
         raise InputError(f"{path} is not a readable table: {error}") from error
+    # As one array, since every later step would otherwise pay for each column.
+    return pd.DataFrame(rows.to_numpy(), dtype=object, copy=False).iloc[1:]
 
 
 def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, separator: str, width: int) -> None:
@@ -134,23 +136,26 @@ def _regularity(rows: Rows) -> int:
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 
-def _matches(row: list[str], expect: Collection[str]) -> int:
-    return len(set(map(column_key, row)) & set(map(column_key, expect))) if expect else 0
+def _matches(rows: Rows, expect: Collection[str]) -> list[int]:
+    """How many of the expected names each row has."""
+    keys = set(map(column_key, expect))
+    found = {cell for cell in set().union(*rows) if keys and column_key(cell) in keys}
+    return [len(set(map(column_key, found.intersection(row)))) for row in rows]
 
 
 def _best_match(rows: Rows, expect: Collection[str]) -> int:
-    return max((_matches(row, expect) for row in rows), default=0)
+    return max(_matches(rows, expect), default=0)
 
 
 def _header_position(path: Path, rows: Rows, expect: Collection[str]) -> int:
     """The first row with the most expected names or, failing that, the first full row."""
-    best = _best_match(rows, expect)
+    matches = _matches(rows, expect)
+    if (best := max(matches, default=0)) > 1:
+        return matches.index(best)
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    for position, row in enumerate(rows):
-        if best > 1 and _matches(row, expect) == best:
-            return position
+    for position, count in enumerate(filled):
         # A square table's corner may be empty.
-        if best <= 1 and filled[position] >= max(2, max(filled) - 1):
+        if count >= max(2, max(filled) - 1):
             return position
     raise NoTableError(f"{path} holds no table: no header in its first {HEADER_WITHIN} rows.")
 

@@ -47,7 +47,7 @@ class Table:
         return cls(source, cells.rename(columns=str))
 
     def has(self, name: str) -> bool:
-        return column_key(name) in map(column_key, self.cells.columns)
+        return bool(self._positions(name))
 
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not self.has(name)]:
@@ -126,11 +126,14 @@ class Table:
                 ),
             )
 
+    def _positions(self, name: str) -> list[int]:
+        wanted = column_key(name)
+        return [i for i, c in enumerate(self.cells.columns.tolist()) if column_key(c) == wanted]
+
     def _column(self, column: str | int) -> NDArray[np.object_]:
         if isinstance(column, str):
             self.require(column)
-            found = [i for i, c in enumerate(self.cells) if column_key(c) == column_key(column)]
-            if len(found) > 1:
+            if len(found := self._positions(column)) > 1:
                 raise InputError(f"{self.source}: the header has {column!r} more than once.")
             column = found[0]
         return self.cells.iloc[:, column].to_numpy(dtype=object)
@@ -139,7 +142,8 @@ class Table:
 def read_table(path: str | Path, *, expect: Collection[str] = ()) -> Table:
     """Read a CSV, TSV, gzip or xlsx table as text. `expect` names columns that mark its header."""
     header, cells, notes = read_grid(Path(path), expect)
-    cells.columns = [clean_text(name) for name in header]
+    # Of objects, because pandas' own strings are slow to go through one by one.
+    cells.columns = pd.Index(map(clean_text, header), dtype=object)
     grid = cells.to_numpy(dtype=object)
     used = [bool(name) or bool((grid[:, i] != "").any()) for i, name in enumerate(cells.columns)]
     dropped = _rows_like(grid, [""] * len(header)) | _rows_like(grid, header)
