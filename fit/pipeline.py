@@ -13,7 +13,6 @@ from experiment.trials import TrialSource, read_trials
 from fit.batches import run_batch
 from fit.comparison import Comparison, bayes_factors
 from fit.compiled import Floats
-from fit.example_study import PAPER_FRONT_ENDS
 from fit.executor import Workers
 from fit.fitting import fit_problem
 from fit.inputs import (
@@ -38,6 +37,7 @@ from fit.store import FitStore
 from lookalike.errors import InputError
 from lookalike.folders import claimed, set_aside
 from lookalike.progress import terminal
+from stimuli.front_ends import PAPER_FRONT_ENDS
 from stimuli.image_lists import Images
 
 # The subfolder for each multiple of the priors' width that a sensitivity check fits.

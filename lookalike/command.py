@@ -3,6 +3,8 @@
 Command modules import their heavy dependencies inside the function, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -26,6 +28,10 @@ def run(command: Callable[..., None] | typer.Typer, name: str | None = None) -> 
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal cannot show must not end a finished run.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports make a million objects that never die. Searching them for cycles, as they are made
+    # and again at exit, would be a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name=name)
     except (InputError, OSError) as error:

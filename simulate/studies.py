@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fit.example_study import PAPER_FRONT_ENDS
 from fit.executor import Workers
 from fit.inputs import DistanceSource, choose_models, name_list, named_distances
 from fit.options import FitOptions
@@ -25,6 +24,7 @@ from simulate.recovery_page import write_recovery
 from simulate.recovery_results import Recovery
 from simulate.scenario import Scenario, Stimuli, StudySource
 from simulate.synthetic import DEFAULT_MODEL
+from stimuli.front_ends import PAPER_FRONT_ENDS
 
 KINDS = {
     "parameters": (work.parameters_replicate, scores.score_parameters),
