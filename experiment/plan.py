@@ -71,7 +71,7 @@ def make_plan(stimuli: Stimuli, out: Path, study: Study | None, seed: int | None
     if record.get("hash") != _hash(record, trials):
         raise InputError(f"The files in {out / 'study'} were edited. Restore them. {NEW_FOLDER}")
     frozen = Study.checked(record["settings"], out / SETTINGS_FILE)
-    manifest = _manifest(stimuli, frozen)
+    manifest = study_manifest(stimuli, frozen)
 
     changes = []
     if seed not in (None, record["seed"]):
@@ -94,7 +94,7 @@ def make_plan(stimuli: Stimuli, out: Path, study: Study | None, seed: int | None
 
 
 def _new_plan(stimuli: Stimuli, study: Study, seed: int) -> Plan:
-    manifest = _manifest(stimuli, study)
+    manifest = study_manifest(stimuli, study)
     trials = make_trial_list(manifest, study, rng=np.random.default_rng(seed))
     paths = dict(zip(manifest["image"], manifest["path"], strict=True))
     used = sorted(set(trials[IMAGE_COLUMNS].to_numpy().ravel()) - {""})
@@ -112,7 +112,8 @@ def _new_plan(stimuli: Stimuli, study: Study, seed: int) -> Plan:
     return Plan(study, trials, paths, {"hash": _hash(record, trials), **record})
 
 
-def _manifest(stimuli: Stimuli, study: Study) -> pd.DataFrame:
+def study_manifest(stimuli: Stimuli, study: Study) -> pd.DataFrame:
+    """The manifest itself, or that of a folder, read with the study's pattern."""
     if isinstance(stimuli, pd.DataFrame):
         return stimuli
     try:

@@ -21,6 +21,8 @@ STYLE: Any = {
     "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
+    # Searching for room for each title would be a sixth of the time to save a figure.
+    "axes.titley": 1.0,
     "figure.constrained_layout.use": True,
     "font.size": 9,
     "legend.frameon": False,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from experiment.design import COLUMNS
+from experiment.plan import Stimuli, study_manifest
 from experiment.study import Study
 from experiment.trial_list import make_trial_list
 from fit.compiled import Floats
@@ -32,9 +33,7 @@ from lookalike.provenance import value_hash
 from simulate.population import Population, draw_participants
 from stimuli.distance_tables import Distances
 from stimuli.example_study import example_distance_files, example_manifest
-from stimuli.manifest import read_manifest
 
-Stimuli: TypeAlias = str | Path | pd.DataFrame | None
 StudySource: TypeAlias = Study | Mapping[str, Any] | str | Path | None
 
 MAX_SIMULATED_TRIALS = 50_000_000
@@ -94,7 +93,7 @@ class Scenario:
         options: FitOptions,
         *,
         distances: Mapping[str, DistanceSource] | None = None,
-        stimuli: Stimuli = None,
+        stimuli: Stimuli | None = None,
         study: StudySource = None,
         trials: int | None = None,
         categories: str | Sequence[str] | None = None,
@@ -107,10 +106,8 @@ class Scenario:
         study = study.model_copy(update={"images": study.images.model_copy(update={"mask": False})})
         if stimuli is None:
             manifest, sources = example_manifest(), example_distance_files() | sources
-        elif isinstance(stimuli, pd.DataFrame):
-            manifest = stimuli
         else:
-            manifest = read_manifest(stimuli, pattern=study.images.pattern)
+            manifest = study_manifest(stimuli, study)
         listed = make_trial_list(manifest, study, rng=np.random.default_rng(options.seed))
         design = listed.loc[listed["practice"] == "0", COLUMNS].astype(
             {"trial": int, "same_identity": int}

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from experiment.plan import Stimuli
 from fit.executor import Workers
 from fit.inputs import DistanceSource, choose_models, name_list, named_distances
 from fit.options import FitOptions
@@ -22,7 +23,7 @@ from simulate.ledger import OUTPUTS, Ledger
 from simulate.population import Population, PopulationSource
 from simulate.recovery_page import write_recovery
 from simulate.recovery_results import Recovery
-from simulate.scenario import Scenario, Stimuli, StudySource
+from simulate.scenario import Scenario, StudySource
 from simulate.synthetic import DEFAULT_MODEL
 from stimuli.front_ends import PAPER_FRONT_ENDS
 
@@ -44,7 +45,7 @@ def run_recovery(
     population: PopulationSource = None,
     spread: float = 0.2,
     distances: Mapping[str, DistanceSource] | None = None,
-    stimuli: Stimuli = None,
+    stimuli: Stimuli | None = None,
     study: StudySource = None,
     categories: str | Sequence[str] | None = None,
     out: str | Path | None = None,

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from experiment.plan import Stimuli
 from fit.compiled import Floats
 from fit.fitting import random_stream
 from fit.inputs import DistanceSource, named_distances
@@ -15,7 +16,7 @@ from fit.priors import group_names
 from lookalike.errors import InputError
 from lookalike.tables import write_table
 from simulate.population import Population, PopulationSource, draw_participants, pinned
-from simulate.scenario import Block, Scenario, Stimuli, StudySource, participant_names, trial_table
+from simulate.scenario import Block, Scenario, StudySource, participant_names, trial_table
 
 DEFAULT_MODEL = "resnet50"
 
@@ -40,7 +41,7 @@ def simulate_observers(
     model: str | None = None,
     population: PopulationSource = None,
     distances: Mapping[str, DistanceSource] | None = None,
-    stimuli: Stimuli = None,
+    stimuli: Stimuli | None = None,
     study: StudySource = None,
     trials: int | None = None,
     categories: str | Sequence[str] | None = None,

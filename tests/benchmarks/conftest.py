@@ -15,9 +15,9 @@ def command():
     """Run `python -m ...`. Returns wall and CPU seconds and peak MB, its workers' included."""
     compile_once(announce=False)
 
-    def run(*arguments, cores=None, env=None):
+    def run(*arguments, cores=None, env=None, python=sys.executable):
         began, cpu, peak = time.perf_counter(), {}, 0
-        line = [sys.executable, "-m", *map(str, arguments)]
+        line = [python, "-m", *map(str, arguments)]
         with psutil.Popen(line, stdout=subprocess.DEVNULL, env=os.environ | (env or {})) as process:
             if cores:
                 process.cpu_affinity(process.cpu_affinity()[:cores])

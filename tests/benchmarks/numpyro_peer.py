@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 from jax import random
-from jax.scipy.special import ndtr, ndtri
+from jax.scipy.special import erfc, ndtr, ndtri
 from numpyro import distributions as dist
 from numpyro.infer import MCMC, NUTS, init_to_value
 
@@ -20,6 +20,11 @@ from tests.reference import textbook_densities
 M = np.array([1, 0.4, 0.3, 1, 1, 1, 1])
 # Which of A, B, t0, s_same, s_diff, c and beta are sampled as standard normal scores.
 NON_CENTRED = {"centred": [], "mixed": [2, 3, 4, 5], "non-centred": list(range(7))}
+
+
+def normal_cdf(z):
+    """Quicker than JAX's ndtr, which computes both erf and erfc."""
+    return erfc(-z / np.sqrt(2)) / 2
 
 
 def model(data, scored):
@@ -34,7 +39,7 @@ def model(data, scored):
             theta.append(numpyro.sample(f"x{j}", population))
     *race, c, beta = (values[:, None] for values in theta)
     v = 1 / (1 + beta * jnp.exp(c * data["distance"]))
-    densities = textbook_densities(data["same"], data["rt"], v, race, jnp, ndtr)
+    densities = textbook_densities(data["same"], data["rt"], v, race, jnp, normal_cdf)
     numpyro.factor("trials", jnp.where(data["real"], jnp.log(densities), 0).sum())
 
 

@@ -1,9 +1,14 @@
 """The likelihood, single fits, the paper's whole comparison, and how they grow."""
 
 import math
+import os
+import re
+import subprocess
+import sys
 import time
 import timeit
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -21,8 +26,10 @@ from fit.prepared import Prepared
 from lookalike.cli import COMMANDS
 from simulate.synthetic import simulate_observers
 from stimuli.example_study import example_distance_files
+from tests.study import write_study
 
 CATEGORIES = ["greeble1", "greeble2", "sheinbug", "ziggerin1", "ziggerin2"]
+PAIR_TABLES = ["vgg", "resnet", "inception"]
 
 
 @numba.njit
@@ -91,7 +98,7 @@ def test_ten_real_fits(record, command, real, tmp_path):
 
 def test_the_papers_whole_comparison_and_its_report(record, command, real, shared_data, tmp_path):
     arguments = [*real(), "--out", tmp_path / "out"]
-    for name in ("vgg", "resnet", "inception"):
+    for name in PAIR_TABLES:
         arguments += ["--distances", f"{name}={shared_data}/novel_objects/pairs_{name}.csv"]
     record(
         lambda: (
@@ -102,20 +109,18 @@ def test_the_papers_whole_comparison_and_its_report(record, command, real, share
 
 
 @pytest.mark.parametrize("category", CATEGORIES)
-def test_the_spread_of_evidences_over_five_seeds(record, real, category):
-    trials, _, distances = real(category)
+def test_the_spread_of_evidences_over_five_seeds(record, real, shared_data, category):
+    folder = shared_data / "novel_objects"
+    sources = {name: folder / f"pairs_{name}.csv" for name in PAIR_TABLES}
+    sources["cnn"] = folder / "distances.csv.gz"
 
     def measure():
-        sources = {"cnn": distances.removeprefix("cnn=")}
-        began = time.process_time()
-        runs = [compare_models(trials, sources, seed=seed, workers=1) for seed in range(5)]
+        runs = [compare_models(real(category)[0], sources, seed=seed) for seed in range(5)]
         assert all(run.converged for run in runs)
         models = pd.concat(run.ranking for run in runs).groupby("model")
-        ratios = models["log_evidence"].std() / models["log_evidence_se"].mean()
-        return {"CPU s a fit": (time.process_time() - began) / 10} | ratios.to_dict()
+        return (models["log_evidence"].std() / models["log_evidence_se"].mean()).to_dict()
 
-    figures = record(measure)
-    assert max(figures["cnn"], figures["free"]) <= 2
+    assert max(record(measure).values()) <= 2
 
 
 @pytest.mark.parametrize(("participants", "trials"), [(215, 180), (215, 1800), (2150, 180)])
@@ -148,9 +153,27 @@ def test_help(record, command):
     )
 
 
-def test_compiling(record, command, shared_data, tmp_path):
-    arguments = ["fit.compare", shared_data / "tiny/trials.csv", "--out"]
-    empty = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    record(
-        lambda: {n: command(*arguments, tmp_path / n, env=empty)["wall"] for n in ("cold", "warm")}
-    )
+def test_compiling_happens_once_for_all_workers_and_outside_the_install(record, tmp_path):
+    """Numba's log names each function that any process compiles and saves."""
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
+    env.pop("NUMBA_CACHE_DIR", None)
+    study = write_study(tmp_path)
+    commands = [
+        ["fit.compare", *study, "--models", "true,true+free,true+weights", "--loo"],
+        ["fit.compare", *study, "--sampler", "paper"],
+        ["simulate.recovery", "calibration", "--participants", "3", "--replicates", "2"],
+    ]
+
+    def saved_by(number, arguments):
+        line = [sys.executable, "-m", *arguments, "--workers", "2", "--out", tmp_path / str(number)]
+        done = subprocess.run(line, env=env, capture_output=True, text=True)
+        assert done.returncode in (0, 3), done.stderr
+        return re.findall("data saved to '(.*)'", done.stdout)
+
+    def measure():
+        first, *later = (saved_by(*numbered) for numbered in enumerate(commands * 2))
+        assert len(first) == len(set(first)) > 0
+        assert all(Path(file).is_relative_to(tmp_path) for file in first)
+        return {"saved at first": len(first), "saved later": sum(map(len, later))}
+
+    assert record(measure)["saved later"] == 0

@@ -1,4 +1,10 @@
-"""Effective draws per CPU second of the worst group parameter, against NumPyro's NUTS."""
+"""Effective draws per CPU second of the worst group parameter, against NumPyro and HSSM.
+
+HSSM runs if HSSM_PYTHON names a Python that has it, and mpmath.
+"""
+
+import os
+import sys
 
 import numpy as np
 import pytest
@@ -6,63 +12,68 @@ import pytest
 from fit.diagnostics import pooled, rhat_and_ess
 from fit.netcdf import read_fit
 
-FORMS = ["centred", "mixed", "non-centred"]
 ONE_THREAD = {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false", "JAX_PLATFORMS": "cpu"}
+# By participants: each peer's forms, with the warm-up iterations and draws that bound their time.
+PEERS = {
+    20: {
+        ("numpyro", "centred"): (300, 700),
+        ("numpyro", "centred helped"): (40, 1500),
+        ("numpyro", "mixed helped"): (40, 400),
+        ("numpyro", "non-centred helped"): (40, 400),
+        ("hssm", "centred"): (300, 1500),
+        ("hssm", "non-centred"): (300, 700),
+    },
+    215: {("numpyro", "centred helped"): (60, 200)},
+}
+PYTHONS = {"numpyro": sys.executable, "hssm": os.environ.get("HSSM_PYTHON")}
+SEEDS = range(5)
 
 
-def worst_ess(groups):
-    return rhat_and_ess(groups)[1].min()
+def save_for_peers(fit, path):
+    likelihood = fit.problem.likelihood()
+    rows = likelihood.blocks[:, :, : likelihood.counts.max()].swapaxes(0, 1)
+    rt, same, distance = rows.astype(float)
+    real = np.arange(rt.shape[1]) < likelihood.counts[:, None]
+    draws = {"groups": pooled(fit.groups), "thetas": pooled(fit.thetas).astype(float)}
+    np.savez(path, rt=rt, same=same > 0, distance=distance, real=real, **draws)
 
 
-@pytest.mark.parametrize(
-    ("people", "forms"),
-    [
-        (20, {"centred": (200, 300), **{f"{form} helped": (40, 300) for form in FORMS}}),
-        (215, {"centred helped": (60, 100)}),
-    ],
-    ids=["20", "215"],
-)
-def test_against_numpyro(record, command, real, tmp_path, people, forms):
-    """Each form has its counts of warm-up iterations and of draws, which bound its run time."""
+@pytest.mark.parametrize("people", PEERS)
+def test_against_peers(record, command, real, tmp_path, people):
+    def ours(*options):
+        """The whole command: imports, the free model's fit too, both evidences and the report."""
+        out = tmp_path / "".join(map(str, options))
+        arguments = [*real("ziggerin1", people), *options, "--workers", 1, "--out", out]
+        cpu = command("fit.compare", *arguments, cores=1)["cpu"]
+        fit = read_fit(out / "cnn.ziggerin1.nc")
+        return fit.parameters()["ess_bulk"].min() / cpu, fit
 
     def measure():
-        figures = {}
-        for ess in (400, 2000):
-            out = tmp_path / str(ess)
-            arguments = [*real("ziggerin1", people), "--min-ess", ess, "--workers", 1, "--out", out]
-            # The whole command: imports, the free model's fit too, both evidences and the report.
-            cpu = command("fit.compare", *arguments, cores=1)["cpu"]
-            fit = read_fit(out / "cnn.ziggerin1.nc")
-            figures[f"ours, --min-ess {ess}"] = worst_ess(fit.groups) / cpu
-
-        likelihood, ours = fit.problem.likelihood(), fit.parameters()
-        rt, same, distance = (
-            likelihood.blocks[:, :, : likelihood.counts.max()].swapaxes(0, 1).astype(float)
-        )
-        real_trials = np.arange(rt.shape[1]) < likelihood.counts[:, None]
-        data = {"rt": rt, "same": same > 0, "distance": distance, "real": real_trials}
-        np.savez(
-            tmp_path / "data.npz",
-            **data,
-            groups=pooled(fit.groups),
-            thetas=pooled(fit.thetas).astype(float),
-        )
-        for form, (warm_up, draws) in forms.items():
-            arguments = [tmp_path / "data.npz", tmp_path / "peer.npz", form, warm_up, draws]
-            cpu = command("tests.benchmarks.numpyro_peer", *arguments, cores=1, env=ONE_THREAD)[
+        rates = [ours("--seed", seed)[0] for seed in SEEDS]
+        figures = {"ours, median": np.median(rates), "least": min(rates), "most": max(rates)}
+        figures["ours, --min-ess 2000"], fit = ours("--min-ess", 2000)
+        save_for_peers(fit, data := tmp_path / "data.npz")
+        for (peer, form), lengths in PEERS[people].items():
+            if not PYTHONS[peer]:
+                continue
+            arguments = [f"tests.benchmarks.{peer}_peer", data, tmp_path / "peer.npz", form]
+            cpu = command(*arguments, *lengths, cores=1, env=ONE_THREAD, python=PYTHONS[peer])[
                 "cpu"
             ]
-            peer = np.load(tmp_path / "peer.npz")
-            assert len(np.unique(peer["groups"][:, 0])) > draws / 2, "the peer's chain is stuck"
-            ess = rhat_and_ess(peer["groups"][None])[1]
-            figures[form] = ess.min() / cpu
-            figures[f"{form}, after warm-up"] = ess.min() / peer["sampling_seconds"]
-            error = ours["sd"] * np.sqrt(1 / ess + 1 / ours["ess_bulk"])
-            figures[f"{form}, largest z"] = (
-                abs(peer["groups"].mean(0) - ours["mean"]) / error
-            ).max()
-            figures[f"{form}, CPU s"] = cpu
+            result, name = np.load(tmp_path / "peer.npz"), f"{peer} {form}"
+            draws = result["groups"]
+            assert len(np.unique(draws[:, 0])) > len(draws) / 2, "the peer's chain is stuck"
+            ess = rhat_and_ess(draws[None])[1]
+            figures |= {name: ess.min() / cpu, f"{name}, CPU s": cpu}
+            if peer == "numpyro":
+                figures[f"{name}, after warm-up"] = ess.min() / result["sampling_seconds"]
+                summary = fit.parameters()
+                error = summary["sd"] * np.sqrt(1 / ess + 1 / summary["ess_bulk"])
+                figures[f"{name}, largest z"] = (abs(draws.mean(0) - summary["mean"]) / error).max()
         return figures
 
     figures = record(measure)
-    assert figures[f"{max(forms, key=figures.get)}, largest z"] < 4
+    best = max(
+        (f"{peer} {form}" for peer, form in PEERS[people] if peer == "numpyro"), key=figures.get
+    )
+    assert figures[f"{best}, largest z"] < 4
