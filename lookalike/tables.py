@@ -152,10 +152,10 @@ def read_table(path: str | Path, *, expect: Collection[str] = ()) -> Table:
 
 def write_table(frame: pd.DataFrame, path: Path, *, float_format: str | None = None) -> None:
     """Write a CSV file atomically, with no cell that a spreadsheet would run as a formula."""
-    safe = frame.copy()
+    safe = frame.infer_objects()
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        values = safe[name].astype(object)
-        safe[name] = values.map({value: as_spreadsheet_text(value) for value in values.unique()})
+        # Labels repeat, so each is looked at once. As categories, they are also quicker to write.
+        safe[name] = safe[name].astype("category").map(as_spreadsheet_text, na_action="ignore")
     with atomic_path(path) as partial:
         safe.rename(columns=as_spreadsheet_text).to_csv(
             partial, index=False, lineterminator="\n", float_format=float_format

@@ -43,7 +43,7 @@ CASES = {
         "render_objects(OUT, families=['korb2'], exemplars=N, pixels=384)",
         (2, 100),
     ),
-    "morphs": ("--random {N} --out {OUT}", "render_morphs(OUT, random=N)", (4, 500)),
+    "morphs": ("--random {N} --out {OUT}", "render_morphs(OUT, random=N)", (6, 500)),
     "distances pixels": (
         "{DATA} --front-end pixels --out {OUT}.csv",
         "image_distances(DATA, 'pixels')",
