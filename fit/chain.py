@@ -28,7 +28,7 @@ class Chain(NamedTuple):
     point: Floats
     walls: Floats
     scratch: Singles
-    # For `fit.proposals`: two lanes for each participant who has two modes.
+    # For `fit.proposals`: the mixtures of the participants who have two modes.
     spare: State
     spare_walls: Floats
 

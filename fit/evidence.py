@@ -129,8 +129,8 @@ class _Weigher:
         self.target, self.threads, self.rng = target, threads, rng
         self.groups = pooled(posterior.groups[:, fitted_to])
         self.thetas = pooled(posterior.thetas[:, fitted_to])
-        self.modes = posterior.modes
         self.sites = fit_sites(self.groups, self.thetas, rounds=4)
+        self.modes = posterior.modes.with_ordinary(self.sites)
         # The group's proposal is built like a participant's, with the prior as its population.
         self.normals = np.ascontiguousarray(target.prior.normals.reshape(-1, 2).T)
         self.group_site = fit_sites(
@@ -172,7 +172,7 @@ class _Weigher:
     def _integrate(self, groups: Floats, thetas: Singles | None, particles: int) -> Floats:
         def batch(start: int, rng: np.random.Generator) -> list[tuple[float, float]]:
             chain, results = self._chain(groups[start], self.thetas[0]), []
-            chain = with_spare_lanes(chain, 2 * len(self.modes.people))
+            chain = with_spare_lanes(chain, self.modes.sites.shape[2])
             for draw in range(start, min(start + BATCH, len(groups))):
                 chain.state.group[:] = groups[draw]
                 if thetas is not None:

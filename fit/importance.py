@@ -10,6 +10,7 @@ from fit.compiled import Floats, entry
 from fit.conditional import log_t_constant
 from fit.likelihood import Likelihood, evaluate
 from fit.proposals import (
+    LANES,
     TwoModes,
     draw,
     draw_from_mixture,
@@ -49,7 +50,7 @@ def integrate_participants(
         for i in range(people):
             weights[i] = log_weight(source, i)
         for k, i in enumerate(modes.people):
-            copy(chain.spare.theta[:, 2 * k], source.theta[:, i])
+            copy(chain.spare.theta[:, LANES * k], source.theta[:, i])
             weights[i] = log_mixture_weight(chain, k)
         for i in range(people):
             copy(source.theta[:, i], chain.point)

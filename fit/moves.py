@@ -26,7 +26,7 @@ from fit.hierarchy import (
     log_population_kernel,
 )
 from fit.likelihood import Likelihood, evaluate
-from fit.proposals import TwoModes, draw_from_mixture, log_mixture_weight, place_in_mixture
+from fit.proposals import LANES, TwoModes, draw_from_mixture, log_mixture_weight, place_in_mixture
 
 MAX_PRIOR_CHANGE = 60.0
 
@@ -89,7 +89,7 @@ def leap(likelihood: Likelihood, modes: TwoModes, chain: Chain, rng: Generator) 
         before[k] = state.log_likelihood[i] + log_mixture_weight(chain, k)
     draw_from_mixture(modes, chain, rng)
     for k, i in enumerate(modes.people):
-        copy(chain.spare.theta[:, 2 * k], chain.point)
+        copy(chain.spare.theta[:, LANES * k], chain.point)
         proposed = evaluate(likelihood, i, chain.point, chain.scratch)
         after = proposed + log_mixture_weight(chain, k)
         if after < np.inf and accepts(after - before[k], rng):

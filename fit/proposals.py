@@ -1,7 +1,8 @@
 """Independent draws of participants from their approximate posteriors, and the draws' weights.
 
 Most participants have one approximation, from their site. Those in `TwoModes` have an even
-mixture of two, which `Chain.spare` holds as two lanes each.
+mixture of three: one for each mode, and that ordinary one, which covers whatever the others miss.
+`Chain.spare` holds each in a lane.
 """
 
 import math
@@ -20,12 +21,19 @@ from fit.conditional import (
     to_theta,
 )
 
+LANES = 3
+
 
 class TwoModes(NamedTuple):
-    """The k-th of these `people` has the sites in lanes 2k and 2k + 1."""
+    """Each of these `people` has `LANES` sites in a row, the ordinary one last."""
 
     people: Integers
     sites: Floats
+
+    def with_ordinary(self, everyones_sites: Floats) -> "TwoModes":
+        sites = self.sites.copy()
+        sites[..., LANES - 1 :: LANES] = everyones_sites[..., self.people]
+        return TwoModes(self.people, sites)
 
 
 def no_second_modes(size: int) -> TwoModes:
@@ -61,8 +69,8 @@ def place_in_mixture(modes: TwoModes, chain: Chain) -> None:
     """Locate `chain.spare` at the chain's own state."""
     for j in range(len(chain.state.theta)):
         copy(chain.state.group[:, j], chain.spare.group[:, j])
-    for lane in range(2 * len(modes.people)):
-        copy(chain.state.theta[:, modes.people[lane // 2]], chain.spare.theta[:, lane])
+    for lane in range(LANES * len(modes.people)):
+        copy(chain.state.theta[:, modes.people[lane // LANES]], chain.spare.theta[:, lane])
     locate(modes.sites, chain.spare, chain.spare_walls)
 
 
@@ -72,12 +80,16 @@ def draw_from_mixture(modes: TwoModes, chain: Chain, rng: Generator) -> None:
     spare = chain.spare
     draw(spare, spare, chain.spare_walls, rng)
     for k in range(len(modes.people)):
-        chosen = 2 * k + (rng.random() < 0.5)
-        copy(spare.theta[:, chosen], spare.theta[:, chosen ^ 1])
+        chosen = LANES * k + int(LANES * rng.random())
+        for lane in range(LANES * k, LANES * (k + 1)):
+            copy(spare.theta[:, chosen], spare.theta[:, lane])
     locate(modes.sites, spare, chain.spare_walls)
 
 
 @inner
 def log_mixture_weight(chain: Chain, k: int) -> float:
-    first, second = log_weight(chain.spare, 2 * k), log_weight(chain.spare, 2 * k + 1)
-    return math.log(2) - np.logaddexp(-first, -second)
+    """Like `log_weight`, for the k-th mixture's point."""
+    total = -np.inf
+    for lane in range(LANES * k, LANES * (k + 1)):
+        total = np.logaddexp(total, -log_weight(chain.spare, lane))
+    return math.log(LANES) - total

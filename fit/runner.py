@@ -39,10 +39,13 @@ class Chains:
         likelihood, prior = self.target.likelihood, self.target.prior
         sweep(likelihood, prior, self.tuning, self.chains[chain], thin, part, self.rngs[chain])
 
-    def warm_up(self, windows: tuple[tuple[int, int], ...], *, settled: bool) -> None:
+    def warm_up(self, windows: tuple[tuple[int, int], ...], *, settled: bool) -> Record:
+        """Retune after each window, and return the last one's draws."""
         for draws, thin in windows:
-            self.tuning = retune(self.tuning, self.run(draws, thin), settled=settled)
+            record = self.run(draws, thin)
+            self.tuning = retune(self.tuning, record, settled=settled)
+        return record
 
     def leap_between(self, modes: TwoModes) -> None:
         self.tuning = self.tuning._replace(modes=modes)
-        self.chains = [with_spare_lanes(chain, 2 * len(modes.people)) for chain in self.chains]
+        self.chains = [with_spare_lanes(chain, modes.sites.shape[2]) for chain in self.chains]

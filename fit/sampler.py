@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fit.compiled import Floats
+from fit.hierarchy import MU, SIGMA
 from fit.posterior import MIN_GROUP_ESS, Posterior, Target
 from fit.proposals import TwoModes
 from fit.runner import Chains
@@ -17,6 +19,9 @@ HELD_WINDOWS = ((20, 1), (20, 1), (20, 2))
 EARLY_WINDOWS = ((40, 1), (50, 1))
 SETTLED_WINDOWS = ((50, 2), (100, 2), (150, 2))
 SCOUT_WINDOWS = ((40, 2), (80, 2))
+# Scouts' sigmas are this much wider than the group's. Under a narrow one, noise in their summaries
+# would pin a parameter that the data leave free.
+SCOUT_WIDTH = 1.5
 # Each chain keeps between this many draws and twice as many, by thinning as it goes.
 DRAWS = 320
 FIRST_THINNING = 4
@@ -38,10 +43,8 @@ def sample(
     chains.warm_up(HELD_WINDOWS, settled=False)
     chains.tuning = release_group(chains.tuning)
     chains.warm_up(EARLY_WINDOWS, settled=False)
-    chains.warm_up(SETTLED_WINDOWS[:1], settled=True)
-    if target.scouts:
-        chains.leap_between(_scouted_modes(chains, rng))
-    chains.warm_up(SETTLED_WINDOWS[1:], settled=True)
+    for windows in (SETTLED_WINDOWS[:1], SETTLED_WINDOWS[1:]):
+        _scout(chains, chains.warm_up(windows, settled=True).groups, rng)
 
     thin = int(np.clip((max_sweeps - chains.sweeps) // DRAWS, 1, FIRST_THINNING))
     while True:
@@ -58,20 +61,24 @@ def sample(
         # These draws become more warm-up, since tuning must not change within the kept ones.
         record = record._replace(groups=posterior.groups, thetas=posterior.thetas)
         chains.tuning = retune(chains.tuning, record, settled=True)
+        _scout(chains, posterior.groups, rng)
         thin *= 2
 
 
-def _scouted_modes(chains: Chains, rng: np.random.Generator) -> TwoModes:
-    """Summarise each mode from chains of its own, with the group held where it now is."""
-    target, group = chains.target, np.mean([c.state.group for c in chains.chains], axis=0)
-    sites = []
+def _scout(chains: Chains, groups: Floats, rng: np.random.Generator) -> None:
+    """Summarise each mode from chains of its own, with the group held among its recent draws."""
+    if not (target := chains.target).scouts:
+        return
+    sigma = SCOUT_WIDTH * np.sqrt((groups[:, :, SIGMA] ** 2).mean(axis=(0, 1)))
+    group, sites = np.array([groups[:, :, MU].mean(axis=(0, 1)), sigma]), []
     for scout in target.scouts:
         fenced = Target(scout.likelihood, target.prior, scout.start)
         scouts = Chains(fenced, group, chains.threads, rng)
         scouts.warm_up(HELD_WINDOWS, settled=False)
         scouts.warm_up(SCOUT_WINDOWS, settled=True)
         sites.append(scouts.tuning.sites)
-    return TwoModes(target.two_moded, np.stack(sites, axis=3).reshape(*sites[0].shape[:2], -1))
+    lanes = np.stack([*sites, chains.tuning.sites[..., target.two_moded]], axis=3)
+    chains.leap_between(TwoModes(target.two_moded, lanes.reshape(*lanes.shape[:2], -1)))
 
 
 def _extend(chains: Chains, posterior: Posterior, thin: int, max_sweeps: int) -> Posterior:

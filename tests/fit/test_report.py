@@ -11,7 +11,6 @@ from PIL import Image
 from scipy.special import logsumexp
 
 from fit.loo import pointwise_loo
-from fit.outputs import read_comparison
 from fit.pipeline import compare_models
 from fit.predictions import predict
 from fit.report_page import write_report
@@ -132,15 +131,16 @@ def test_loo_agrees_with_plain_importance_sampling_on_the_textbook_density(study
 
 
 def test_images_go_to_bayes_factors_in_one_command(study, tmp_path, lookalike):
-    _, out, trials = study
+    _, first, trials = study
     trials[trials["category"] == "mugs"].to_csv(tmp_path / "trials.csv", index=False)
-    images = shutil.copytree(out.parent / "images", tmp_path / "images")
+    images = shutil.copytree(first.parent / "images", tmp_path / "images")
     arguments = ["compare", tmp_path / "trials.csv", "--images", images, "--out", tmp_path / "out"]
-    assert lookalike(*arguments, "--models", "pixels", "--workers", 1).status == 0
+    assert lookalike(*arguments, "--models", "pixels").status == 0
     assert set(pd.read_csv(tmp_path / "out/comparison.csv")["model"]) == {"free", "pixels"}
     by_name = {path.name: path for path in images.iterdir()}
-    in_hand = compare_models(tmp_path / "trials.csv", images=by_name, models="pixels", workers=1)
-    assert in_hand.table.equals(read_comparison(tmp_path / "out").table)
+    # The folder would be refused if these gave other distances.
+    out = tmp_path / "out"
+    in_hand = compare_models(tmp_path / "trials.csv", images=by_name, models="pixels", out=out)
     write_report(in_hand, tmp_path / "new", images=by_name)
     assert (tmp_path / "new/figures/worst_pairs.png").exists()
     (images / "o3a.png").unlink()

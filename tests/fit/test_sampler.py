@@ -162,6 +162,13 @@ def test_a_far_and_narrow_mode_gets_its_share_of_the_draws_and_evidence_only_wit
     # As above, eight runs give a share to about 0.01.
     assert abs(shares.mean()) < 0.035
     assert stats.chi2.sf((z**2).sum(), len(z)) > 1e-3
+    # Scouts that map the wrong place must leave the evidence of an ordinary posterior as it is.
+    lost = replace(known_target(), two_moded=np.array([0]), scouts=scouts[1:] * 2)
+    with ThreadPoolExecutor(1) as pool:
+        options = {"threads": pool, "rng": np.random.default_rng(0)}
+        posterior = next(sample(lost, max_sweeps=20_000, **options))
+        found = estimate_evidence(lost, posterior, target_error=0.03, **options)
+    assert found.log_evidence == pytest.approx(quadrature()[2], abs=0.12)
     assert errors(plain, np.random.default_rng(0))[1] < -5
 
 

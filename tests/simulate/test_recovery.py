@@ -94,7 +94,7 @@ def test_weights_are_recovered():
 
 def test_models_are_told_apart_and_planning_draws_curves(tmp_path, lookalike):
     arguments = ["--models", "free,pixels", "--participants", "8,12", "--replicates", 1]
-    done = lookalike("recovery", "models", *arguments, "--workers", 1, "--out", tmp_path)
+    done = lookalike("recovery", "models", *arguments, "--out", tmp_path)
     table = pd.read_csv(tmp_path / "recovery.csv")
     assert done.status == 0
     assert len(table) == 2 * 2 * 2
