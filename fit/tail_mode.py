@@ -33,7 +33,7 @@ def may_have_tail_mode(rt: Floats, counts: Integers, window: tuple[float, float]
     mean = np.bincount(person, np.log(rt)) / counts
     variance = np.bincount(person, (np.log(rt) - mean[person]) ** 2) / counts
     # The floor keeps one trial, or equal RTs, from having an infinite density.
-    log_normal = -counts * (mean + 0.5 * np.log(2 * np.pi * np.e * np.maximum(variance, 0.01)))
+    log_normal = -counts * (mean + 0.5 + 0.5 * np.log(2 * np.pi * np.maximum(variance, 0.01)))
     best_tail = np.max([tail(lower * share) for share in T0_GRID], axis=0)
     return np.flatnonzero(best_tail > log_normal - MARGIN)
 
