@@ -1,6 +1,5 @@
 """One participant's visit, from the checks to the last saved trial."""
 
-from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
@@ -14,14 +13,12 @@ from experiment.recording import Recorder
 from experiment.runs import Run, data_file, read_run
 from experiment.screen import Screen
 from experiment.scripted import ScriptedScreen
-from experiment.study import Study
+from experiment.study import Given, Study
 from experiment.task import StoppedError, Task
 from experiment.timing import CLOCK_RATE
 from experiment.trials import RUN_MODES
 from lookalike.errors import InputError
 from lookalike.provenance import versions
-
-Given = Mapping[str, Any] | str | Path
 
 
 def run_participant(

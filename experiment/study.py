@@ -19,6 +19,8 @@ CONTINUE_KEY, ESCAPE_KEY, CONFIRM_KEY = "space", "escape", "return"
 Milliseconds = Annotated[int, Field(ge=0, le=MAX_MS)]
 KeyName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
 Channel = Annotated[int, Field(ge=0, le=255)]
+# Settings as a dictionary, or as a TOML file's path.
+Given = Mapping[str, Any] | str | Path
 
 
 class SettingsWithPaths(Settings):
@@ -30,7 +32,7 @@ class SettingsWithPaths(Settings):
         return settings.model_copy(update=paths)
 
     @classmethod
-    def given(cls, settings: Self | Mapping[str, Any] | str | Path) -> Self:
+    def given(cls, settings: Self | Given) -> Self:
         """The settings themselves, or those in a dictionary or a TOML file."""
         if isinstance(settings, str | Path):
             return cls.read(settings)

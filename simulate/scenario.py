@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from experiment.design import COLUMNS
 from experiment.plan import Stimuli, study_manifest
-from experiment.study import Study
+from experiment.study import Given, Study
 from experiment.trial_list import make_trial_list
 from fit.compiled import Floats
 from fit.inputs import (
@@ -34,7 +33,7 @@ from simulate.population import Population, draw_participants
 from stimuli.distance_tables import Distances
 from stimuli.example_study import example_distance_files, example_manifest
 
-StudySource: TypeAlias = Study | Mapping[str, Any] | str | Path | None
+StudySource: TypeAlias = Study | Given | None
 
 MAX_SIMULATED_TRIALS = 50_000_000
 # A population with fewer of its responses inside the window was not meant, or is in other units.

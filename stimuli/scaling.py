@@ -1,11 +1,10 @@
 """Multidimensional scaling."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 
-Floats = NDArray[np.float64]
+from stimuli.squared_distances import Floats
 
 
 def classical_scaling(distances: Floats, dimensions: int) -> Floats:

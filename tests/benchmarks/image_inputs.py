@@ -1,4 +1,4 @@
-"""Small and large inputs for the commands that take images."""
+"""Inputs of any size for the commands that take images."""
 
 from pathlib import Path
 
@@ -32,15 +32,6 @@ def photos(folder, count, *, size=(1600, 1200), categories=2):
 
     Parallel(-1, prefer="threads")(map(delayed(save), range(count)))
     return folder
-
-
-def small_photos(folder):
-    return photos(folder, 4)
-
-
-def large_photos(folder):
-    """About 1 GB."""
-    return photos(folder, 2000, categories=10)
 
 
 def _noise(rng, width, height):
