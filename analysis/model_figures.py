@@ -32,35 +32,92 @@ def marked_figure(height: float, mark: str) -> Figure:
 
 
 @figure_style()
-def ranking_figure(totals: pd.DataFrame, by_category: pd.DataFrame, mark: str) -> Figure:
-    """Both tables have `model`, `log10_bf` and `log10_bf_se`. The first sets the order."""
+def ranking_figure(
+    ranking: pd.DataFrame, leads: pd.DataFrame, by_category: pd.DataFrame, mark: str
+) -> Figure:
+    """Bayes factors, and the first model's lead over each of the others.
+
+    Args:
+        ranking: Each model's `model`, `label` and `log10_bf`, the best first.
+        leads: For each rival, its `row` in the ranking, `lead`, `lead_low`, `lead_high`, `holds`.
+        by_category: The same for each `category`.
+        mark: A warning to print above the figure, if any.
+    """
     categories = list(by_category.groupby("category"))
-    figure = marked_figure(1.2 + max(0.42 * len(totals), 0.18 * min(len(categories), 10)), mark)
-    panels = figure.subplots(1, 1 + (len(categories) > 1), sharey=True, squeeze=False)[0]
-    rows = {model: position for position, model in enumerate(totals["model"])}
-    bars = panels[0].barh(
-        range(len(totals)), totals["log10_bf"], 0.6, xerr=2 * totals["log10_bf_se"], capsize=3
-    )
-    panels[0].bar_label(bars, [f"{value:.1f}" for value in totals["log10_bf"]], padding=4)
-    panels[0].use_sticky_edges = False
-    panels[0].margins(x=0.3)
-    panels[0].set_yticks(range(len(totals)), map(short, totals["model"]))
-    panels[0].invert_yaxis()
-    for position, (category, part) in enumerate(categories if len(panels) > 1 else []):
-        panels[1].errorbar(
-            part["log10_bf"],
-            part["model"].map(rows) + 0.5 * (position / (len(categories) - 1) - 0.5),
-            xerr=2 * part["log10_bf_se"],
-            fmt=MARKERS[position % len(MARKERS)],
-            markersize=4,
-            label=f" {short(str(category), 18)}",
-        )
-    if 1 < len(categories) <= len(MARKERS):
+    categories = categories if 1 < len(categories) <= len(MARKERS) else []
+    height = max(0.42, 0.11 * len(categories)) * len(ranking)
+    figure = marked_figure(1.3 + max(height, 0.18 * len(categories)), mark)
+    count = 1 + (len(leads) > 0) * (1 + bool(categories))
+    factors, *others = figure.subplots(1, count, sharey=True, squeeze=False)[0]
+    factors.barh(range(len(ranking)), ranking["log10_bf"], 0.6, color=COLOURS[5])
+    for row, value in enumerate(ranking["log10_bf"]):
+        # On the wider side of zero, a number cannot run into the axis.
+        left = -ranking["log10_bf"].min() > ranking["log10_bf"].max()
+        side = {"xytext": (-4 if left else 4, 0), "ha": "right" if left else "left"}
+        factors.annotate(f"{value:.1f}", (0, row), textcoords="offset points", va="center", **side)
+    factors.use_sticky_edges = False
+    factors.set_yticks(range(len(ranking)), ranking["label"])
+    factors.set_ylim(len(ranking) - 0.5, -0.5)
+    factors.set(title="For these images", xlabel="log10 Bayes factor against free")
+    if others:
+        _intervals(others[0], leads, 0.0, "o", "black")
+        others[0].set_title("With new people and images")
+    for position, (category, part) in enumerate(categories if others else []):
+        shift, colour = 0.7 * (position / (len(categories) - 1) - 0.5), f"C{position}"
+        _intervals(others[1], part, shift, MARKERS[position], colour)
+        name = f" {short(str(category), 18)}"
+        others[1].plot([], [], MARKERS[position], color=colour, markersize=4, label=name)
+        others[1].set_title("The same, by category")
+    if len(others) > 1:
         figure.legend(loc="outside right center")
-    for panel, title in zip(panels, ["In total", "By category"], strict=False):
+    for panel in others:
+        panel.set_xlabel(f"Lead of {short(ranking['model'].iloc[0], 16)} (filled: holds)")
+    for panel in (factors, *others):
         panel.axvline(0, color="0.3", linewidth=0.8)
-        panel.locator_params(axis="x", nbins=5)
-        panel.set(title=title, xlabel="log10 Bayes factor against free")
+        panel.locator_params(axis="x", nbins=4)
+    return figure
+
+
+def _intervals(panel: Axes, leads: pd.DataFrame, shift: float, marker: str, colour: str) -> None:
+    rows = leads["row"] + shift
+    panel.hlines(rows, leads["lead_low"], leads["lead_high"], colour, linewidth=1)
+    faces = [colour if holds else "white" for holds in leads["holds"]]
+    panel.scatter(leads["lead"], rows, 18, faces, marker=marker, edgecolors=colour, zorder=3)
+
+
+@figure_style()
+def distance_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
+    """P("different") and mean RT against each model's distance, observed and predicted.
+
+    Args:
+        models: By label, a table of bins with `measure`, `cell`, `distance`, `observed`,
+            `observed_se` and `predicted`.
+        mark: A warning to print above the figure, if any.
+    """
+    bands = math.ceil(len(models) / 4)
+    columns = math.ceil(len(models) / bands)
+    figure = marked_figure(4.2 * bands + 0.6, mark)
+    grid = figure.subplots(2 * bands, columns, sharey="row", squeeze=False)
+    stacks = grid.reshape(bands, 2, columns).swapaxes(1, 2).reshape(-1, 2)
+    measures = {"p_different": 'P("different")', "mean_rt": "Mean RT (s)"}
+    for (top, bottom), (label, table) in zip(stacks, models.items(), strict=False):
+        cells = sorted(table["cell"].unique(), reverse=True)
+        for panel, (measure, name) in zip((top, bottom), measures.items(), strict=True):
+            for number, cell in enumerate(cells):
+                bins = table[(table["measure"] == measure) & (table["cell"] == cell)]
+                style = {"color": f"C{number}", "markersize": 3.5, "linewidth": 1}
+                identity, _, view = cell.partition("_")
+                text = f"{identity} object" + f", {view} view" * bool(view)
+                x, errors = bins["distance"], bins["observed_se"].fillna(0)
+                panel.errorbar(x, bins["observed"], errors, fmt="o", label=text, **style)
+                panel.plot(x, bins["predicted"], "-_", **style | {"markersize": 9})
+            if panel in grid[:, 0]:
+                panel.set_ylabel(name)
+        top.set_title(label)
+        bottom.set_xlabel("Distance")
+    for panel in stacks[len(models) :].flat:
+        panel.set_axis_off()
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
@@ -80,7 +137,7 @@ def condition_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
             panel.hlines(part["predicted"], x - 0.3, x + 0.3, COLOURS[0], lw=1, label="predicted")
             panel.plot(x, part["observed"], "ko", markersize=3.5, label="observed")
             panel.use_sticky_edges = False
-            panel.set_title(f"{short(model, 18)}: {title}")
+            panel.set_title(f"{model}: {title}")
     labels = [cell.replace("different", "diff.").replace("_", "\n") for cell in cells]
     for panel in grid[-1]:
         panel.set_xticks(range(len(cells)), labels)

@@ -1,7 +1,7 @@
 """Figures for recovery studies, from plain tables."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -49,18 +49,31 @@ def recovered_figure(points: pd.DataFrame, mark: str) -> Figure:
 
 
 @figure_style()
-def planning_figure(table: pd.DataFrame, by: str, measure: str, label: str, mark: str) -> Figure:
-    """`measure` against participants, a line per trial count; or against trials alone."""
+def planning_figure(
+    table: pd.DataFrame, by: str, measures: Sequence[str], label: str, mark: str
+) -> Figure:
+    """Curves against the first size that varies, with a colour for each value of the others.
+
+    Args:
+        table: Scores by `participants`, `trials` and `objects`.
+        by: The column that has a panel for each value.
+        measures: The column to draw, and perhaps a second one, which is dotted.
+        label: The name of the y axis.
+        mark: A warning to print above the figure, if any.
+    """
+    varied = [name for name in ("participants", "trials", "objects") if table[name].nunique() > 1]
     along, lines = (
-        ("participants", "trials")
-        if table["participants"].nunique() > 1
-        else ("trials", "participants")
+        varied[0],
+        varied[1:] or ["trials" if varied[0] == "participants" else "participants"],
     )
-    figure, panels = _panels(table, by, mark)
+    figure, panels = _panels(table, by, mark, height=2.2)
     for panel, part in panels:
-        for count, line in part.sort_values(along).groupby(lines):
-            panel.plot(line[along], line[measure], "o-", markersize=3, label=f"{count} {lines}")
-        panel.set_ylim(0, 1.05 if measure.endswith("share") else 1.1 * part[measure].max())
+        for number, (sizes, line) in enumerate(part.sort_values(along).groupby(lines)):
+            name = ", ".join(f"{size} {what}" for size, what in zip(sizes, lines, strict=True))
+            for measure, form, text in zip(measures, ("o-", "x:"), (name, None), strict=False):
+                panel.plot(line[along], line[measure], form, color=f"C{number}", ms=3, label=text)
+        top = 1 if measures[0].endswith("share") else part[measures[0]].max()
+        panel.set_ylim(-0.03 * top, 1.08 * top)
     figure.legend(*panel.get_legend_handles_labels(), loc="outside right center")
     return _label(figure, along.capitalize(), label)
 
@@ -76,9 +89,10 @@ def confusion_figure(wins: pd.DataFrame, factors: pd.DataFrame, mark: str) -> Fi
         colour = "white" if shares[row, column] > 0.55 else "black"
         matrix.text(column, row, str(count), ha="center", va="center", color=colour)
     names = [short(name, 18) for name in wins.index]
-    matrix.set_xticks(range(len(wins)), names, rotation=25, ha="right")
+    winners = [short(name, 18) for name in wins.columns]
+    matrix.set_xticks(range(len(winners)), winners, rotation=25, ha="right")
     matrix.set_yticks(range(len(wins)), names)
-    matrix.set(xlabel="Winning model", ylabel="Generating model")
+    matrix.set(xlabel="The model whose win held", ylabel="Generating model")
     rows = factors["generating"].map(list(wins.index).index)
     spread.plot(
         factors["log10_bf"], rows + np.linspace(-0.2, 0.2, len(rows)), "o", markersize=3, alpha=0.6

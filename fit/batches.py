@@ -12,7 +12,6 @@ from fit.executor import Result, Task, Workers
 from fit.fitting import fit_problem
 from fit.likelihood import new_scratch, pack, trial_densities
 from fit.options import FitOptions
-from fit.predictions import simulate_trials
 from fit.problem import CategoryData, Problem
 from lookalike.progress import progress_bars, terminal
 from lookalike.provenance import value_hash, versions
@@ -36,6 +35,10 @@ def run_batch(
         for position, result in results:
             keep(position, result)
             bars.advance(bar)
+            if progress and bars.disable:
+                # Where no bar can be drawn, as in a log file, a line stands in for it.
+                count = f"{bars.tasks[0].completed:.0f} of {done_before + len(tasks)}"
+                bars.console.print(f"{label}: {count} done.")
 
 
 def compile_once(*, announce: bool) -> None:
@@ -63,7 +66,6 @@ def _use_compiled_code() -> None:
         problem = Problem.build(FREE, CategoryData.prepare(trials, options), {}, options)
         fit_problem(problem)
     target = problem.target()
-    simulate_trials(target.likelihood, target.start, inside=True, rng=np.random.default_rng(0))
     trial_densities(target.likelihood, 0, target.start.T.copy(), new_scratch(target.likelihood))
     for family in FAMILIES.values():
         pack(np.array([1]), np.zeros((3, 1)), family.function, ())

@@ -17,6 +17,12 @@ def command(
     images: Annotated[
         Path | None, Option(help="A folder of images, for models that have no --distances.")
     ] = None,
+    manifest: Annotated[
+        Path | None,
+        Option(
+            help="Says which images show one object.  [default: that of --images, or the trials]"
+        ),
+    ] = None,
     models: Annotated[
         str | None,
         Option(metavar="A,B", help="NAME, NAME+free, NAME+weights.  [default: free, every NAME]"),
@@ -31,7 +37,7 @@ def command(
     loo: Annotated[bool, Option("--loo", help="Also compare by PSIS-LOO.")] = False,
     lapse: shared.Lapse = None,
     min_rt: Annotated[
-        float | None, Option(help="The window's start, in s.  [default: 0.2]")
+        float | None, Option(help="The window's start, in s.  [default: 0.2, or a cut in the data]")
     ] = None,
     max_rt: Annotated[
         float | None, Option(help="Its end.  [default: the deadline, or 3 if that suits the data]")
@@ -41,6 +47,16 @@ def command(
     ] = False,
     mix_run_modes: Annotated[
         bool, Option("--mix-run-modes", help="Fit pilot and simulated data along with real data.")
+    ] = False,
+    swap_keys: Annotated[
+        list[str] | None,
+        Option(metavar="ID[:CATEGORY],...", help="Exchange these participants' two responses."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="ID[:CATEGORY],...", help="Leave these participants out.")
+    ] = None,
+    untrimmed: Annotated[
+        bool, Option("--untrimmed", help="No trial was removed, though the data look as if so.")
     ] = False,
     sampler: Annotated[str, Option(help="default, or paper for the published recipe.")] = "default",
     min_ess: Annotated[int | None, Option(help="The ESS to reach.  [default: 400]")] = None,
@@ -65,19 +81,25 @@ def command(
 
     if demo:
         from fit.example_study import EXAMPLE_TRIALS, demo_distance_files
+        from stimuli.example_study import FOLDER
 
         trials, files = [EXAMPLE_TRIALS], demo_distance_files(all_front_ends=bool(models)) | files
+        manifest = manifest or FOLDER
     comparison = compare_models(
         trials or [],
         files,
         models=comma_list(models),
         categories=category,
         images=images,
+        manifest=manifest,
         out=out,
         replace_old=replace,
         sensitivity=sensitivity,
         loo=loo,
         mix_run_modes=mix_run_modes,
+        swap_keys=swap_keys,
+        exclude=exclude,
+        untrimmed=untrimmed,
         workers=Workers(workers, scheduler, cluster),
         progress=True,
         seed=seed,

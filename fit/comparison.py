@@ -1,16 +1,18 @@
 """The result of comparing models: Bayes factors, estimates, and how they came about."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fit.ceiling import ceiling_table
 from fit.drift_models import FREE
-from fit.results import Fit
-
-TOTAL = "all"
+from fit.leads import verdict_table, winner_of
+from fit.predictions import Predictions, predict
+from fit.results import TOTAL, Fit
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,32 @@ class Comparison:
     inputs: dict[str, Any]
     sensitivity: pd.DataFrame | None = None
     loo: pd.DataFrame | None = None
+    objects: dict[str, int] = field(default_factory=dict)  # see `fit.objects.stated_objects`
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """`comparison.csv`: the totals from best to worst, and then each category."""
         return bayes_factors(self.fits)
+
+    @cached_property
+    def verdict(self) -> pd.DataFrame:
+        """`verdict.csv`: each model's lead over each other one, and whether it holds."""
+        return verdict_table(self.fits, self.objects)
+
+    @cached_property
+    def ceiling(self) -> pd.DataFrame:
+        """`ceiling.csv`: the share of variance between image pairs that each model explains."""
+        return ceiling_table(self.fits)
+
+    @property
+    def winner(self) -> str | None:
+        """The model whose lead over every other one holds in total, if there is one."""
+        return winner_of(self.verdict)
+
+    @cached_property
+    def predictions(self) -> dict[str, Predictions]:
+        """The posterior predictions of the two best models."""
+        return {model: predict(self.fits_of(model)) for model in self.ranking["model"].iloc[:2]}
 
     @property
     def ranking(self) -> pd.DataFrame:
@@ -79,3 +102,13 @@ def bayes_factors(fits: list[Fit]) -> pd.DataFrame:
         log10_bf_se=np.sqrt(rows["variance"] + free["variance"]).mask(is_free, 0) / np.log(10),
         converged=rows["failures"] + free["failures"] == 0,
     )
+
+
+def sensitivity_table(fits: Mapping[float, list[Fit]], objects: Mapping[str, int]) -> pd.DataFrame:
+    """`bayes_factors` for each width of the priors, and whether each model `wins` under it."""
+    tables = {}
+    for width in sorted(fits):
+        table, verdict = bayes_factors(fits[width]), verdict_table(fits[width], objects)
+        winners = {name: winner_of(verdict, name) for name in table["category"].unique()}
+        tables[width] = table.assign(wins=table["category"].map(winners) == table["model"])
+    return pd.concat(tables, names=["prior_width"]).reset_index(level=0).reset_index(drop=True)

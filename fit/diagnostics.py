@@ -1,4 +1,4 @@
-"""Rank-normalised R-hat and bulk ESS (Vehtari et al. 2021), for many parameters at once.
+"""Rank-normalised R-hat, and bulk and tail ESS (Vehtari et al. 2021), for many parameters at once.
 
 They equal ArviZ's, which takes parameters one by one and would cost as much as the sampling.
 Draws are shaped chain x draw x anything.
@@ -23,6 +23,11 @@ def pooled(draws: NDArray[Any]) -> NDArray[Any]:
     return draws.reshape(-1, *draws.shape[2:])
 
 
+def spaced(draws: NDArray[Any], most: int) -> NDArray[Any]:
+    """Up to `most` of some pooled draws, evenly spaced."""
+    return draws[np.linspace(0, len(draws) - 1, min(len(draws), most)).astype(int)]
+
+
 def rhat_and_ess(draws: Draws) -> tuple[Floats, Floats]:
     """R-hat is the larger of two: of the draws' ranks, and of their distances to the median."""
     columns, results = draws.reshape(*draws.shape[:2], -1), []
@@ -38,6 +43,12 @@ def rhat_and_ess(draws: Draws) -> tuple[Floats, Floats]:
 def ess_mean(draws: Draws) -> Floats:
     """The ESS of the values themselves, which gives the standard error of their mean."""
     return _effective_size(_split(draws)).reshape(draws.shape[2:])
+
+
+def ess_tail(draws: Draws) -> Floats:
+    """The smaller ESS of a 95% interval's two ends, each that of whether a draw lies below it."""
+    ends = np.quantile(draws, [0.025, 0.975], axis=(0, 1))
+    return np.minimum(*(ess_mean((draws <= end).astype(np.float64)) for end in ends))
 
 
 def _split(draws: Draws) -> Draws:

@@ -112,6 +112,7 @@ FAMILIES = {
     "+free": DriftModel(within_cells_design, linear_drift),
     "+weights": DriftModel(weights_design, weights_drift),
 }
+BUILT_IN_MODELS = (FREE_MODEL, *FAMILIES.values())
 
 
 def parse_model(model: str) -> tuple[str | None, DriftModel]:

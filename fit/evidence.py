@@ -10,7 +10,7 @@ chains found and the proposals miss.
 
 import math
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,7 +47,10 @@ def estimate_evidence(
     threads: Executor,
     rng: np.random.Generator,
 ) -> Evidence:
-    """Add draws until the error is at most `target_error`, or the limits above are reached."""
+    """Add draws until the error is at most `target_error`, or the limits above are reached.
+
+    The error includes the posterior's `split_error`, which no number of draws here can lower.
+    """
     # Proposals fitted to the draws that they are judged on would bias the result.
     half = posterior.groups.shape[1] // 2
     weigher = _Weigher(target, posterior, slice(half), threads, rng)
@@ -71,6 +74,7 @@ def estimate_evidence(
         )
         chains = order[:wanted] * len(posterior.groups) // len(order)
         evidence = bridge(at_posterior, at_proposal, chains, ess)
+        evidence = replace(evidence, error=math.hypot(evidence.error, posterior.split_error))
         if evidence.error <= target_error or wanted >= most:
             return evidence
         growth = np.clip(1.2 * (evidence.error / target_error) ** 2, 1.5, 4)

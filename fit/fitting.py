@@ -5,25 +5,23 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fit.evidence import estimate_evidence
+from fit.evidence import Evidence, estimate_evidence
 from fit.paper_sampler import sample_as_published
 from fit.posterior import Posterior, Target
 from fit.problem import Problem
 from fit.results import Fit, statistics
 from fit.sampler import sample
-from lookalike.provenance import value_hash, versions
+from fit.streams import random_stream
+from fit.trial_scores import score_trials
+from lookalike.provenance import versions
 
-# Above this, chains disagree about one participant's modes. Convergence allows a few such people,
-# but the evidence depends on the modes' shares, by more than its error may show.
-TORN_RHAT, MAX_RERUNS = 1.1, 2
-
-
-def random_stream(seed: int, *key: object) -> np.random.Generator:
-    """A task's own stream, which does not depend on what else is run, or where."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[int(value_hash(key), 16)]))
+# Raise it with any change to the likelihood, the sampler, the evidence or the rules of
+# convergence, so that fits made before the change are not reused.
+METHOD = 2
+# The share of the evidence's target error that split participants may take up.
+SPLIT_SHARE = 0.7
 
 
 @contextmanager
@@ -39,27 +37,40 @@ def _posteriors(problem: Problem, target: Target, pool: Executor) -> Iterator[Po
     if options.sampler == "paper":
         return iter([replace(sample_as_published(target, rng=rng), min_ess=options.min_ess)])
     return sample(
-        target, max_sweeps=options.max_sweeps, min_ess=options.min_ess, threads=pool, rng=rng
+        target,
+        max_sweeps=options.max_sweeps,
+        min_ess=options.min_ess,
+        max_split_error=SPLIT_SHARE * options.target_error,
+        threads=pool,
+        rng=rng,
     )
 
 
 def sample_problem(problem: Problem, threads: int = 1) -> Posterior:
+    """The first run that converges, or else the longest."""
     with _thread_pool(threads) as pool:
-        return next(_posteriors(problem, problem.target(), pool))
+        for posterior in _posteriors(problem, problem.target(), pool):
+            if posterior.converged:
+                break
+    return posterior
+
+
+def _best_run(problem: Problem, pool: Executor) -> tuple[Posterior, Evidence]:
+    """Run the chains again until they and the evidence converge. Failing that, keep the best."""
+    target, wanted = problem.target(), problem.options.target_error
+    rng = random_stream(problem.options.seed, "evidence", problem.model, problem.category)
+    runs: list[tuple[Posterior, Evidence]] = []
+    for posterior in _posteriors(problem, target, pool):
+        evidence = estimate_evidence(target, posterior, target_error=wanted, threads=pool, rng=rng)
+        if posterior.converged and evidence.error <= wanted:
+            return posterior, evidence
+        runs = [min([*runs, (posterior, evidence)], key=lambda r: (not r[0].converged, r[1].error))]
+    return runs[0]
 
 
 def fit_problem(problem: Problem, threads: int = 1) -> Fit:
-    target, wanted = problem.target(), problem.options.target_error
-    rng = random_stream(problem.options.seed, "evidence", problem.model, problem.category)
     with _thread_pool(threads) as pool:
-        # Where the chains themselves limit the evidence's error, they run again for longer.
-        for reruns, posterior in enumerate(_posteriors(problem, target, pool)):
-            evidence = estimate_evidence(
-                target, posterior, target_error=wanted, threads=pool, rng=rng
-            )
-            torn = reruns < MAX_RERUNS and posterior.participant_diagnostics[0].max() > TORN_RHAT
-            if not posterior.converged or (evidence.error <= wanted and not torn):
-                break
+        posterior, evidence = _best_run(problem, pool)
     return Fit(
         problem,
         posterior.groups,
@@ -69,5 +80,6 @@ def fit_problem(problem: Problem, threads: int = 1) -> Fit:
         evidence,
         posterior.converged,
         posterior.sweeps,
-        {"versions": versions("numpy", "numba", "pandas")},
+        {"versions": versions("numpy", "numba", "pandas"), "method": METHOD},
+        stored_scores=score_trials(problem, posterior.thetas),
     )

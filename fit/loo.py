@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from fit.comparison import TOTAL
 from fit.compiled import Floats
-from fit.diagnostics import pooled
+from fit.diagnostics import pooled, spaced
 from fit.drift_models import FREE
 from fit.likelihood import new_scratch, trial_densities
-from fit.results import Fit
+from fit.results import TOTAL, Fit
 
 MAX_DRAWS = 1000
 BAD_PARETO_K = 0.7
@@ -20,8 +19,7 @@ def pointwise_loo(fit: Fit, threads: int = 1) -> Floats:
 
     likelihood = fit.problem.likelihood()
     scratch = new_scratch(likelihood)
-    thetas = pooled(fit.thetas)
-    thetas = thetas[np.linspace(0, len(thetas) - 1, min(len(thetas), MAX_DRAWS)).astype(int)]
+    thetas = spaced(pooled(fit.thetas), MAX_DRAWS)
     results = []
     for participant in range(thetas.shape[2]):
         draws = thetas[:, :, participant].astype(np.float64)
@@ -39,7 +37,7 @@ def pointwise_loo(fit: Fit, threads: int = 1) -> Floats:
     return np.concatenate(results, axis=1)
 
 
-def loo_table(fits: list[Fit], pointwise: list[Floats]) -> pd.DataFrame:
+def loo_table(fits: list[Fit], pointwise: list[Floats], verdict: pd.DataFrame) -> pd.DataFrame:
     """By model and category, and in total. The difference is from `free`, trial by trial."""
     by_fit = {
         (f.problem.model, f.problem.category): p for f, p in zip(fits, pointwise, strict=True)
@@ -57,9 +55,16 @@ def loo_table(fits: list[Fit], pointwise: list[Floats]) -> pd.DataFrame:
                     "category": label,
                     "elpd_loo": elpd.sum(),
                     "elpd_diff": (elpd - free).sum(),
-                    "elpd_diff_se": np.sqrt(len(elpd) * np.var(elpd - free)),
+                    "elpd_diff_se": np.nan,
                     "high_pareto_k": int((k > BAD_PARETO_K).sum()),
                     "converged": all(converged[m, c] for m in (model, FREE) for c in chosen),
                 }
             )
-    return pd.DataFrame(rows)
+    return with_errors(pd.DataFrame(rows), verdict)
+
+
+def with_errors(loo: pd.DataFrame, verdict: pd.DataFrame) -> pd.DataFrame:
+    """Give each difference from `free` the error of that lead, across people and objects."""
+    errors = verdict[verdict["rival"] == FREE].set_index(["model", "category"])["lead_se"]
+    errors = errors.reindex(pd.MultiIndex.from_frame(loo[["model", "category"]]))
+    return loo.assign(elpd_diff_se=np.where(loo["model"] == FREE, 0.0, errors))

@@ -1,6 +1,8 @@
 """A fit as a netCDF file that ArviZ opens. It holds its own data, for the report."""
 
 import json
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fit.drift_models import parse_model
+from fit.compiled import Singles
+from fit.drift_models import linear_drift, parse_model, similarity_drift, weights_drift
 from fit.evidence import Evidence
 from fit.hierarchy import GroupPrior
+from fit.likelihood import DriftFunction
 from fit.options import FitOptions
 from fit.priors import LEVELS, group_names
 from fit.problem import LABELS, Problem
@@ -18,8 +22,15 @@ from fit.results import STATISTICS, Fit
 from lookalike.errors import InputError
 from lookalike.files import atomic_path
 
-FORMAT_VERSION = 1
+# Version 1 lacks the trials' scores and distances, the drifts' signature and name, and a checksum.
+FORMAT_VERSION = 2
+# The drift functions that a file can name. For any other, it holds the drifts themselves.
+DRIFT_FUNCTIONS = {"similarity": similarity_drift, "linear": linear_drift, "weights": weights_drift}
 ENGINE: Any = "h5netcdf"
+
+
+class DamagedFitError(InputError):
+    """The file is not whole, so the fit has to be made again."""
 
 
 def to_xarray(fit: Fit) -> xr.DataTree:
@@ -50,57 +61,80 @@ def to_xarray(fit: Fit) -> xr.DataTree:
         "trials_hash": problem.trials_hash,
         "distances_hash": problem.distances_hash,
         "provenance": json.dumps(fit.provenance),
+        "drift_function": next((k for k, f in DRIFT_FUNCTIONS.items() if f is problem.drift), ""),
     }
     parameters = {"level": list(LEVELS), "parameter": list(problem.parameters)}
     labels = {name: problem.trials[name].cat for name in LABELS}
-    constants = {f"{name}_index": ("trial", label.codes) for name, label in labels.items()} | {
+    constants: dict[str, Any] = {
+        f"{name}_index": ("trial", label.codes) for name, label in labels.items()
+    } | {
         "drift_columns": (("column", "trial"), problem.columns),
         "drift_start": ("drift_parameter", problem.drift_start),
         "prior": (("level", "parameter", "moment"), problem.prior.normals),
         "relative": ("parameter", np.isin(range(len(problem.parameters)), problem.prior.relative)),
     }
+    if problem.distances is not None:
+        constants["distance"] = ("trial", problem.distances)
+    signature = problem.drift_signature() if fit.stored_signature is None else fit.stored_signature
+    constants["drift_signature"] = (("point", "moment_of_drift"), signature)
+    scores: dict[str, Any] = {str(name): ("trial", values) for name, values in fit.scores.items()}
+    if not attributes["drift_function"]:
+        scores["drift"] = (("replicate", "trial"), fit.drifts())
     names = {name: list(label.categories) for name, label in labels.items()}
     summary = {
         "group": (("statistic", "level", "parameter"), fit.group_statistics),
         "individual": (("statistic", "parameter", "participant"), fit.participant_statistics),
     }
     indices = {"chain": range(chains), "draw": range(draws)}
-    return xr.DataTree.from_dict(
+    tree = xr.DataTree.from_dict(
         {
             "/": xr.Dataset(attrs=attributes),
             "posterior": xr.Dataset(posterior, indices | people, attributes),
             "observed_data": xr.Dataset({n: ("trial", problem.trials[n]) for n in ("same", "rt")}),
             "constant_data": xr.Dataset(constants, names | parameters | {"moment": ["mean", "sd"]}),
+            "trial_scores": xr.Dataset(scores),
             "summary": xr.Dataset(summary, parameters | people | {"statistic": STATISTICS}),
         }
     )
+    tree.attrs["checksum"] = _checksum(_arrays_of(tree))
+    return tree
+
+
+def _arrays_of(tree: xr.DataTree) -> dict[str, dict[str, Any]]:
+    return {
+        group: {str(name): array.to_numpy() for name, array in child.variables.items()}
+        for group, child in tree.children.items()
+    }
+
+
+def _checksum(arrays: dict[str, dict[str, Any]]) -> int:
+    """Of the numbers. HDF5 would read a stretch that a crash left as zeros without complaint."""
+    checksum = 0
+    for _, group in sorted(arrays.items()):
+        for name in sorted(name for name in group if group[name].dtype.kind in "fib"):
+            checksum = zlib.crc32(np.ascontiguousarray(group[name]).data, checksum)
+    return checksum
 
 
 def write_fit(fit: Fit, path: Path) -> None:
+    # Built in memory, as HDF5 crashes the process if a disk fills up under it.
+    content = to_xarray(fit).to_netcdf(engine=ENGINE)
     with atomic_path(path) as partial:
-        to_xarray(fit).to_netcdf(partial, engine=ENGINE)
-
-
-def read_attributes(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
-    try:
-        with xr.open_dataset(path, engine=ENGINE) as root:
-            attributes = dict(root.attrs)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read ({error}). Remove it to fit again.") from error
-    if attributes.get("format_version") != FORMAT_VERSION:
-        raise InputError(f"{path} is not a fit that this version of lookalike can read.")
-    return attributes
+        partial.write_bytes(content)
 
 
 def read_fit(path: str | Path) -> Fit:
-    about = read_attributes(Path(path))
-    with xr.open_datatree(path, engine=ENGINE) as tree:
-        posterior, observed, constants, summary = (
-            {str(name): array.to_numpy() for name, array in tree.children[group].variables.items()}
-            for group in ("posterior", "observed_data", "constant_data", "summary")
-        )
+    about, arrays = _read_file(Path(path))
+    posterior, observed, constants, summary = (
+        arrays[group] for group in ("posterior", "observed_data", "constant_data", "summary")
+    )
+    if about["format_version"] == 1:
+        drift = _registered_drift(about["model"])
+        constants["distance"] = _distances_in(constants["drift_columns"], drift)
+    else:
+        drift = DRIFT_FUNCTIONS.get(about["drift_function"]) or _registered_drift(about["model"])
+    scores = arrays.get("trial_scores", {})
+    drifts = scores.pop("drift", None)
     parameters = tuple(constants["parameter"].tolist())
     labels = {
         name: pd.Categorical.from_codes(constants[f"{name}_index"], constants[name].tolist())
@@ -113,10 +147,11 @@ def read_fit(path: str | Path) -> Fit:
         window=(float(about["min_rt"]), float(about["max_rt"])),
         parameters=parameters,
         columns=constants["drift_columns"],
-        drift=parse_model(about["model"])[1].function,
+        drift=drift,
         drift_start=constants["drift_start"],
         prior=GroupPrior(constants["prior"], np.flatnonzero(constants["relative"])),
         distance_scale=float(about["distance_scale"]),
+        distances=constants.get("distance"),
         options=FitOptions.model_validate_json(about["settings"]),
         trials_hash=about["trials_hash"],
     )
@@ -131,4 +166,39 @@ def read_fit(path: str | Path) -> Fit:
         bool(about["chains_converged"]),
         int(about["sweeps"]),
         json.loads(about["provenance"]),
+        stored_drifts=drifts,
+        stored_scores=pd.DataFrame(scores) if scores else None,
+        stored_signature=constants.get("drift_signature"),
     )
+
+
+def _read_file(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The attributes, and each group's arrays by name."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    damaged = DamagedFitError(f"{path} is damaged. Run the comparison again to replace it.")
+    try:
+        with xr.open_datatree(path, engine=ENGINE) as tree:
+            about = {str(name): value for name, value in tree.attrs.items()}
+            arrays = _arrays_of(tree)
+    # HDF5's readers raise a different kind of error for each part that is broken.
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise damaged from error
+    if about.get("format_version") not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{path} is not a fit that this version of lookalike can read.")
+    if "checksum" in about and about["checksum"] != _checksum(arrays):
+        raise damaged
+    return about, arrays
+
+
+def _registered_drift(model: str) -> DriftFunction | None:
+    with suppress(InputError):
+        return parse_model(model)[1].function
+    return None
+
+
+def _distances_in(columns: Singles, drift: DriftFunction | None) -> Singles | None:
+    """The distances of a version 1 file, where its drift columns give them."""
+    if drift is weights_drift:
+        return np.sqrt(columns.sum(axis=0))
+    return columns[0] if drift is similarity_drift else None

@@ -18,6 +18,7 @@ class Normal(Settings):
 class FitOptions(Settings):
     seed: int = Field(default=0, ge=0, lt=2**63)
     lapse: float = Field(default=0.02, ge=0, lt=1)
+    # Unless it is set, a cut in the data can raise it: see `fit.window`.
     min_rt: float = Field(default=0.2, ge=0, le=60)
     # The default suits the data: see `fit.window`.
     max_rt: float | None = Field(default=None, gt=0, le=120)

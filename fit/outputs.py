@@ -1,21 +1,29 @@
 """A comparison's folder: its tables, and the record from which it can be read again."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from fit.comparison import Comparison
+from fit.comparison import Comparison, sensitivity_table
+from fit.loo import with_errors
 from fit.netcdf import read_fit
+from fit.results import Fit
 from fit.store import FitStore
 from lookalike.errors import InputError
 from lookalike.records import read_json, write_json
 from lookalike.tables import write_table
 
-FORMAT_VERSION = 1
+# Version 1 lacks `objects` and the sensitivity's `wins`, and its LOO errors are across trials.
+FORMAT_VERSION = 2
+# The subfolder for each multiple of the priors' width that a sensitivity check fits.
+SENSITIVITY = {0.5: "priors-half", 2.0: "priors-double"}
 RECORD = "comparison.json"
 # Each file, and the attribute of a `Comparison` that it holds.
 TABLES = {
     "comparison.csv": "table",
+    "verdict.csv": "verdict",
+    "ceiling.csv": "ceiling",
     "parameters.csv": "parameters",
     "participant_parameters.csv": "participant_parameters",
     "exclusions.csv": "exclusions",
@@ -40,6 +48,7 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
         "versions": comparison.fits[0].provenance["versions"],
         "inputs": comparison.inputs,
         "notes": comparison.notes,
+        "objects": comparison.objects,
         "tables": {name: t.to_dict("list") for name, t in tables.items() if t is not None},
     }
     write_json(folder / RECORD, record)
@@ -47,13 +56,24 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
 
 def read_comparison(folder: str | Path) -> Comparison:
     """Open the results that `compare_models` wrote, without fitting anything."""
-    path, store = Path(folder) / RECORD, FitStore(Path(folder))
+    path = Path(folder) / RECORD
     if not path.is_file():
         raise InputError(f"{folder} holds no finished comparison: it has no {RECORD}.")
     record = read_json(path, FORMAT_VERSION)
-    return Comparison(
-        fits=[read_fit(store.path(*key)) for key in record["fits"]],
+
+    def fits_in(subfolder: str) -> list[Fit]:
+        return [read_fit(FitStore(Path(folder, subfolder)).path(*key)) for key in record["fits"]]
+
+    comparison = Comparison(
+        fits=fits_in(""),
         notes=record["notes"],
         inputs=record["inputs"],
+        objects=record.get("objects", {}),
         **{name: pd.DataFrame(columns) for name, columns in record["tables"].items()},
     )
+    if record["format_version"] == 1 and comparison.sensitivity is not None:
+        fits = {width: fits_in(name) for width, name in SENSITIVITY.items()} | {1: comparison.fits}
+        comparison = replace(comparison, sensitivity=sensitivity_table(fits, {}))
+    if record["format_version"] == 1 and comparison.loo is not None:
+        comparison = replace(comparison, loo=with_errors(comparison.loo, comparison.verdict))
+    return comparison

@@ -11,7 +11,7 @@ import pandas as pd
 from analysis.quality import suspect_participants
 from experiment.trials import TrialSource, read_trials
 from fit.batches import run_batch
-from fit.comparison import Comparison, bayes_factors
+from fit.comparison import Comparison, sensitivity_table
 from fit.compiled import Floats
 from fit.executor import Workers
 from fit.fitting import fit_problem
@@ -27,12 +27,14 @@ from fit.inputs import (
     named_distances,
 )
 from fit.loo import loo_table, pointwise_loo
+from fit.objects import stated_objects
 from fit.options import FitOptions
-from fit.outputs import RECORD, TABLES, write_tables
+from fit.outputs import RECORD, SENSITIVITY, TABLES, write_tables
 from fit.prepared import Prepared
 from fit.problem import Problem
 from fit.report_page import REPORT_FILES, write_report
 from fit.results import Fit
+from fit.screening import check_described, mend_blocks
 from fit.store import FitStore
 from lookalike.errors import InputError
 from lookalike.folders import claimed, set_aside
@@ -40,8 +42,6 @@ from lookalike.progress import terminal
 from stimuli.front_ends import PAPER_FRONT_ENDS
 from stimuli.image_lists import Images
 
-# The subfolder for each multiple of the priors' width that a sensitivity check fits.
-SENSITIVITY = {0.5: "priors-half", 2.0: "priors-double"}
 OUTPUTS = (*TABLES, RECORD, *REPORT_FILES, *SENSITIVITY.values())
 
 
@@ -52,11 +52,15 @@ def compare_models(
     models: str | Sequence[str] | None = None,
     categories: str | Sequence[str] | None = None,
     images: Images | None = None,
+    manifest: str | Path | pd.DataFrame | None = None,
     out: str | Path | None = None,
     replace_old: bool = False,
     sensitivity: bool = False,
     loo: bool = False,
     mix_run_modes: bool = False,
+    swap_keys: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    untrimmed: bool = False,
     workers: Workers | int | None = None,
     progress: bool = False,
     **settings: Any,
@@ -64,9 +68,12 @@ def compare_models(
     """Fit each model to each category, and compare them by Bayes factors against `free`.
 
     `trials` are files, folders or DataFrames, and `distances` gives each front end's file or
-    table by name. A model's front end that has no table is run on `images`. With `out`, all
+    table by name. A model's front end that has no table is run on `images`. A `manifest` says
+    which images show one object, which the trials otherwise have to. With `out`, all
     results and the report are written there, and finished fits found there are reused. If those
     came from other inputs, the folder is refused, unless `replace_old` moves them to a subfolder.
+    `swap_keys` and `exclude` name participants, as `ID` or `ID:CATEGORY`, and `untrimmed` vouches
+    that no trial was removed from data that look as if some were.
     `workers` is a number of cores, or a cluster. `settings` are the fields of `FitOptions`.
     Check the result's `converged`.
     """
@@ -76,12 +83,17 @@ def compare_models(
         name_list(models), sources or (() if images is None else PAPER_FRONT_ENDS)
     )
     table = read_trials(trials, mix_run_modes=mix_run_modes)
+    table, mended = mend_blocks(
+        table, swap_keys=name_list(swap_keys) or (), exclude=name_list(exclude) or ()
+    )
     study = Prepared.of(table, choose_categories(table, name_list(categories)), options)
+    check_described(map(study.categories.__getitem__, study.chosen), untrimmed=untrimmed)
     chosen = table[table["category"].isin(study.chosen)]
     if images is not None:
         missing = [name for name in front_ends_of(models) if name not in sources]
         sources |= distances_from_images(images, missing, chosen, progress=progress)
     tables = load_distances(models, sources)
+    objects = stated_objects(chosen, manifest, images)
     inputs = describe_inputs(table, sources, tables)
     inputs["images"] = str(Path(images).absolute()) if isinstance(images, str | Path) else None
 
@@ -93,54 +105,68 @@ def compare_models(
     folder = None if out is None else Path(out)
     with claimed(folder, "compare", OUTPUTS) if folder else nullcontext():
         stores = {name: FitStore(folder / name) for name in batches} if folder else {}
-        notes = _clear_conflicts(stores, batches, study, replace_old)
-        fits = _fit_all(batches, stores, inputs, workers, progress)
+        reusable, notes = _take_stock(stores, batches, study, replace_old)
+        fits = _fit_all(batches, stores, reusable, inputs, workers, progress)
         comparison = Comparison(
             fits[""],
             study.exclusions(),
             suspect_participants(chosen),
-            table.attrs["notes"] + study.notes() + notes,
+            table.attrs["notes"] + mended + study.notes() + notes,
             inputs,
+            objects=objects,
         )
         if sensitivity:
-            comparison = replace(comparison, sensitivity=_sensitivity_table(fits))
+            by_width = {width: fits[name] for width, name in (SENSITIVITY | {1.0: ""}).items()}
+            comparison = replace(comparison, sensitivity=sensitivity_table(by_width, objects))
         if loo:
-            comparison = replace(comparison, loo=_loo(comparison.fits, workers, progress))
+            comparison = replace(comparison, loo=_loo(comparison, workers, progress))
         if folder:
             write_tables(comparison, folder)
             write_report(comparison, folder, images=images)
     return comparison
 
 
-def _clear_conflicts(
+def _take_stock(
     stores: Mapping[str, FitStore],
     batches: Mapping[str, list[Problem]],
     study: Prepared,
     replace_old: bool,
-) -> list[str]:
+) -> tuple[dict[tuple[str, str, str], Fit], list[str]]:
+    """Move aside what cannot stay. Returns the fits to reuse, by batch and problem, and notes."""
     hashes = {name: data.fingerprint for name, data in study.categories.items()}
-    for name, store in stores.items():
-        if conflict := store.conflict(batches[name], hashes, batches[name][0].options):
-            if not replace_old:
-                raise InputError(
-                    f"{conflict}. Choose another --out folder, "
-                    "or add --replace to move the old results into a subfolder."
-                )
-            folder = stores[""].folder
-            aside = set_aside(folder, [*stores[""].files(), *(folder / name for name in OUTPUTS)])
-            return [f"The earlier results were moved to {aside}."]
-    return []
+    surveys = {name: store.survey(batches[name], hashes) for name, store in stores.items()}
+    conflict = next((survey.conflict for survey in surveys.values() if survey.conflict), "")
+    outdated = any(survey.outdated for survey in surveys.values())
+    if conflict and not replace_old and not outdated:
+        raise InputError(
+            f"{conflict}. Choose another --out folder, "
+            "or add --replace to move the old results into a subfolder."
+        )
+    if conflict or outdated:
+        folder = stores[""].folder
+        aside = set_aside(folder, [*stores[""].files(), *(folder / name for name in OUTPUTS)])
+        whose = ", which another release of lookalike made," if outdated else ""
+        return {}, [f"The earlier results{whose} were moved to {aside}."]
+    notes = [
+        f"{path} was damaged, so it was moved to {set_aside(path.parent, [path])} and not reused."
+        for survey in surveys.values()
+        for path in survey.damaged
+    ]
+    return {
+        (name, *key): fit for name, s in surveys.items() for key, fit in s.reusable.items()
+    }, notes
 
 
 def _fit_all(
     batches: Mapping[str, list[Problem]],
     stores: Mapping[str, FitStore],
+    reusable: Mapping[tuple[str, str, str], Fit],
     inputs: Mapping[str, Any],
     workers: Workers,
     progress: bool,
 ) -> dict[str, list[Fit]]:
     tasks = [(name, problem) for name, problems in batches.items() for problem in problems]
-    found = [stores[name].reusable(problem) if stores else None for name, problem in tasks]
+    found = [reusable.get((name, problem.model, problem.category)) for name, problem in tasks]
     done = {position: fit for position, fit in enumerate(found) if fit}
     # The largest first, so that no worker ends alone on a long one.
     waiting = sorted(set(range(len(tasks))) - set(done), key=lambda i: -tasks[i][1].columns.size)
@@ -165,14 +191,8 @@ def _fit_all(
     return {name: [done[i] for i, task in enumerate(tasks) if task[0] == name] for name in batches}
 
 
-def _loo(fits: list[Fit], workers: Workers, progress: bool) -> pd.DataFrame:
+def _loo(comparison: Comparison, workers: Workers, progress: bool) -> pd.DataFrame:
     pointwise: dict[int, Floats] = {}
-    keep = pointwise.__setitem__
+    fits, keep = comparison.fits, pointwise.__setitem__
     run_batch(pointwise_loo, fits, keep, workers=workers, label="PSIS-LOO", progress=progress)
-    return loo_table(fits, [pointwise[position] for position in range(len(fits))])
-
-
-def _sensitivity_table(fits: Mapping[str, list[Fit]]) -> pd.DataFrame:
-    widths = dict(sorted((SENSITIVITY | {1.0: ""}).items()))
-    tables = {width: bayes_factors(fits[name]) for width, name in widths.items()}
-    return pd.concat(tables, names=["prior_width"]).reset_index(level=0).reset_index(drop=True)
+    return loo_table(fits, [pointwise[i] for i in range(len(fits))], comparison.verdict)

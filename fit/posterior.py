@@ -1,12 +1,13 @@
 """What a sampler is given, what it returns, and when that counts as converged."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from fit.compiled import Floats, Integers, Singles
-from fit.diagnostics import rhat_and_ess
+from fit.diagnostics import ess_tail, rhat_and_ess
 from fit.hierarchy import GroupPrior
 from fit.likelihood import Likelihood
 from fit.proposals import TwoModes
@@ -15,6 +16,8 @@ MAX_GROUP_RHAT = 1.01
 MIN_GROUP_ESS = 400
 MAX_PARTICIPANT_RHAT = 1.05
 MIN_PARTICIPANT_SHARE = 0.99
+# Above this R-hat, some chain has hardly visited one of a participant's modes.
+STUCK_RHAT = 1.1
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Posterior:
     modes: TwoModes
     sweeps: int  # per chain, with warm-up
     min_ess: int = MIN_GROUP_ESS
+    max_split_error: float = math.inf
 
     @cached_property
     def group_diagnostics(self) -> tuple[Floats, Floats]:
@@ -59,11 +63,36 @@ class Posterior:
         return rhat_and_ess(self.thetas)
 
     @property
-    def converged(self) -> bool:
+    def split_error(self) -> float:
+        """How far the participants whose chains disagree could move the log evidence.
+
+        The evidence is the mass of one of a participant's modes over the share of draws in it.
+        From n effective draws, the log of a share of a half has a variance of 1 / n.
+        """
+        rhat, ess = self.participant_diagnostics
+        split = rhat.max(axis=0) > MAX_PARTICIPANT_RHAT
+        return math.sqrt((1 / ess.min(axis=0)[split]).sum())
+
+    @cached_property
+    def group_converged(self) -> bool:
         rhat, ess = self.group_diagnostics
         return bool(
             rhat.max() <= MAX_GROUP_RHAT
             and ess.min() >= self.min_ess
+            and ess_tail(self.groups).min() >= self.min_ess
+        )
+
+    @property
+    def someone_is_stuck(self) -> bool:
+        return bool(self.participant_diagnostics[0].max() > STUCK_RHAT)
+
+    @property
+    def converged(self) -> bool:
+        # The group comes first, as its diagnostics cost much less than everyone's.
+        return bool(
+            self.group_converged
             and np.mean(self.participant_diagnostics[0] <= MAX_PARTICIPANT_RHAT)
             >= MIN_PARTICIPANT_SHARE
+            and not self.someone_is_stuck
+            and self.split_error <= self.max_split_error
         )

@@ -1,35 +1,26 @@
-"""Trials simulated from a model, and how a fit's simulated trials compare with the real ones."""
+"""How trials simulated from a fit compare with the real ones."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fit import lba
-from fit.comparison import TOTAL
 from fit.compiled import Floats
-from fit.fitting import random_stream
-from fit.kernel import RACE
-from fit.likelihood import Likelihood, new_scratch, trial_drifts
-from fit.results import Fit
+from fit.leads import stacked_trials
+from fit.objects import same_identity
+from fit.results import TOTAL, Fit
+from fit.streams import random_stream
+from fit.trial_scores import image_pairs, replicate_draws, simulate_trials
 
-REPLICATES = 100
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 # Fewer responses than this give no quantiles.
 MIN_RESPONSES = 5
 # RTs are pooled in bins of this share of the window, so that memory stays small.
 BINS = 4000
-
-
-def simulate_trials(
-    likelihood: Likelihood, theta: Floats, *, inside: bool, rng: np.random.Generator
-) -> tuple[NDArray[np.bool_], Floats]:
-    """Responses ("same" or not) and RTs for the packed trials. See `fit.lba.simulate`."""
-    by_participant = np.ascontiguousarray(theta.T, dtype=np.float64)
-    parameters = by_participant[:, RACE:].astype(np.float32)
-    v = trial_drifts(likelihood, parameters, new_scratch(likelihood))
-    return lba.simulate(v, likelihood.counts, by_participant, likelihood.constants, inside, rng)
+DISTANCE_BINS = 5
 
 
 @dataclass(frozen=True)
@@ -43,35 +34,66 @@ class Predictions:
 
 def predict(fits: list[Fit]) -> Predictions:
     """Posterior predictions for one model's fits, one per category."""
-    trials = pd.concat(
-        [fit.problem.trials.assign(category=fit.problem.category) for fit in fits],
-        ignore_index=True,
-    )
+    trials = stacked_trials(fits)
     rng = random_stream(fits[0].problem.options.seed, "predictions", fits[0].problem.model)
-    likelihoods = [fit.problem.likelihood() for fit in fits]
-    right_answer = trials["cell"].astype(str).str.startswith("same").to_numpy()
+    right_answer = same_identity(trials)
     longest = max(fit.problem.window[1] for fit in fits)
     summaries: list[_Conditions | _Means] = [
         _Conditions(trials, longest),
         _Means(trials, ["category", "participant"]),
         _Means(trials, ["category", "study_image", "test_image", "cell"]),
     ]
-    values = []
-    for replicate in range(1 + REPLICATES):
-        same, rt = trials["same"].to_numpy(), trials["rt"].to_numpy()
-        if replicate:
-            drawn = [
-                simulate_trials(likelihood, _any_draw(fit, rng), inside=True, rng=rng)
-                for likelihood, fit in zip(likelihoods, fits, strict=True)
-            ]
-            same, rt = map(np.concatenate, zip(*drawn, strict=True))
-        values.append([summary.of(same == right_answer, rt) for summary in summaries])
+    data_sets = chain([(trials["same"].to_numpy(), trials["rt"].to_numpy())], _simulated(fits, rng))
+    values = [[each.of(same == right_answer, rt) for each in summaries] for same, rt in data_sets]
     tables = zip(summaries, zip(*values, strict=True), strict=True)
     return Predictions(*(_beside(summary.labels, np.array(rows)) for summary, rows in tables))
 
 
-def _any_draw(fit: Fit, rng: np.random.Generator) -> Floats:
-    return fit.thetas[tuple(rng.integers(fit.thetas.shape[:2]))]
+def _simulated(fits: list[Fit], rng: np.random.Generator) -> Iterator[tuple[NDArray, Floats]]:
+    """Responses and RTs for all the fits' trials, one data set at a time."""
+    draws = [zip(replicate_draws(fit.thetas), fit.drifts(), strict=True) for fit in fits]
+    for draw in zip(*draws, strict=False):
+        parts = [simulate_trials(f.problem, *d, rng=rng) for f, d in zip(fits, draw, strict=True)]
+        same, rt = map(np.concatenate, zip(*parts, strict=True))
+        yield same, rt
+
+
+def misses(predicted: pd.DataFrame) -> pd.DataFrame:
+    """One row for each participant or pair of a `Predictions` table, the worst explained first.
+
+    Each has the measure that is further from its prediction, and `z`, that distance in SDs.
+    """
+    # One trial's worth of spread is added, as a prediction of certainty has none.
+    spread = np.hypot(predicted["predicted_sd"], 0.5 / predicted["trials"])
+    scored = predicted.assign(z=(predicted["observed"] - predicted["predicted"]) / spread)
+    labels = list(predicted.columns[: predicted.columns.get_loc("trials")])
+    ordered = scored.sort_values("z", key=np.abs, ascending=False).drop_duplicates(labels)
+    # The score leads, since long names can push the last columns out of view.
+    return ordered[["z", "measure", "observed", "predicted", "trials", *labels]]
+
+
+def by_distance(fits: list[Fit]) -> pd.DataFrame:
+    """Behaviour and one model's predictions, in bins of that model's distances within each cell.
+
+    `observed_se` is the error of a bin's mean across its image pairs.
+    """
+    trials = stacked_trials(fits).assign(
+        distance=np.concatenate([fit.problem.distances for fit in fits])
+    )
+    scores = pd.concat([fit.scores for fit in fits], ignore_index=True)
+    # Equal distances share a rank, and so a bin.
+    rank = trials.groupby("cell", observed=True)["distance"].rank(pct=True)
+    keys = [trials["cell"].astype(str), np.ceil(rank * DISTANCE_BINS).rename("bin")]
+    pairs, tables = image_pairs(trials), {}
+    for measure, observed in {"p_different": 1.0 - trials["same"], "mean_rt": trials["rt"]}.items():
+        values = trials[["distance"]].assign(observed=observed, predicted=scores[measure])
+        bins = values.groupby(keys)
+        residuals = observed - bins["observed"].transform("mean")
+        squares = (residuals.groupby([*keys, pairs]).sum() ** 2).groupby(level=[0, 1])
+        count = squares.size()
+        error = np.sqrt(squares.sum() * count / (count - 1).where(count > 1)) / bins.size()
+        tables[measure] = bins.mean().assign(observed_se=error, pairs=count, trials=bins.size())
+    return pd.concat(tables, names=["measure"]).reset_index().drop(columns="bin")
 
 
 def _beside(labels: pd.DataFrame, values: Floats) -> pd.DataFrame:

@@ -2,8 +2,16 @@
 
 from pathlib import Path
 
-from fit.comparison import TOTAL, Comparison
-from fit.verdict import answer, exclusion_summary, fit_warnings, readable_ranking
+from fit.comparison import Comparison
+from fit.results import TOTAL
+from fit.verdict import (
+    answer,
+    exclusion_summary,
+    fit_warnings,
+    leads_of_best,
+    readable_leads,
+    readable_ranking,
+)
 from lookalike.progress import print_table, terminal
 
 MAX_NOTES = 12
@@ -19,5 +27,8 @@ def print_comparison(comparison: Comparison, out: Path) -> None:
     if len(comparison.categories) > 1:
         print_table(readable_ranking(table[table["category"] != TOTAL]), "By category")
     print_table(readable_ranking(comparison.ranking).drop(columns="category"), "In total")
+    if len(leads := leads_of_best(comparison)):
+        title = f"Would {leads['model'].iloc[0]} win again, with new people and images?"
+        print_table(readable_leads(leads).drop(columns=["category", "model"]), title)
     for line in [*fit_warnings(comparison), *answer(comparison), f"Report: {out / 'report.html'}"]:
         console.print(line, soft_wrap=True)

@@ -8,13 +8,20 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fit.compiled import Floats, Integers
+from fit.compiled import Floats, Integers, Singles
 from fit.drift_models import parse_model
 from fit.hierarchy import GroupPrior
-from fit.likelihood import MAX_PARAMETERS, DriftFunction, Likelihood, pack
+from fit.likelihood import (
+    MAX_PARAMETERS,
+    DriftFunction,
+    Likelihood,
+    new_scratch,
+    pack,
+    trial_drifts,
+)
 from fit.options import FitOptions
 from fit.posterior import Target
-from fit.priors import RACE, group_prior
+from fit.priors import RACE, group_names, group_prior
 from fit.stimulus_distances import ScaledDistances
 from fit.tail_mode import may_have_tail_mode, scouts_for
 from fit.window import choose_window
@@ -23,6 +30,7 @@ from lookalike.provenance import value_hash
 from stimuli.distance_tables import Distances
 
 LABELS = ["participant", "cell", "study_image", "test_image"]
+SIGNATURE_POINTS = 16
 
 
 @dataclass(frozen=True)
@@ -78,10 +86,11 @@ class Problem:
     window: tuple[float, float]
     parameters: tuple[str, ...]
     columns: Floats  # column x trial
-    drift: DriftFunction
+    drift: DriftFunction | None  # None in a stored fit of a model that is not registered
     drift_start: Floats
     prior: GroupPrior
     distance_scale: float
+    distances: Singles | None  # each trial's, for figures
     options: FitOptions
     trials_hash: str
 
@@ -93,22 +102,31 @@ class Problem:
         table = distances[name] if name else None
         scaled = ScaledDistances(data.trials, table, raw=options.raw_distances)
         parameters, columns = declaration.design(data.trials, scaled)
+        names = [parameter.name for parameter in [*RACE, *parameters]]
+        taken = [*names, *group_names(names), "chain", "draw", "participant"]
+        if repeated := [name for name in names if taken.count(name) > 1]:
+            raise InputError(
+                f"{model} has a drift parameter called {repeated[0]!r}, a name that is already in "
+                "use. Give it another."
+            )
         if len(RACE) + len(parameters) > MAX_PARAMETERS:
             raise InputError(
                 f"{model} would have {len(RACE) + len(parameters)} parameters a participant, "
                 f"and the limit is {MAX_PARAMETERS}. Use fewer dimensions."
             )
+        fitted = data.trials["fitted"].to_numpy()
         return cls(
             model=model,
             category=data.name,
             trials=data.fitted,
             window=data.window,
-            parameters=tuple(parameter.name for parameter in [*RACE, *parameters]),
-            columns=columns[:, data.trials["fitted"].to_numpy()].astype(np.float32),
+            parameters=tuple(names),
+            columns=columns[:, fitted].astype(np.float32),
             drift=declaration.function,
             drift_start=np.array([parameter.start for parameter in parameters]),
             prior=group_prior([*RACE, *parameters], options),
             distance_scale=scaled.scale,
+            distances=scaled.values[fitted].astype(np.float32) if name else None,
             options=options,
             trials_hash=data.fingerprint,
         )
@@ -126,8 +144,25 @@ class Problem:
         return _hash(self.columns, np.float32(self.distance_scale))
 
     def likelihood(self) -> Likelihood:
+        if self.drift is None:
+            raise InputError(
+                f"This needs the drift function of {self.model}, which its file does not hold. "
+                "Register the model in FAMILIES, as when it was fitted, and use Python."
+            )
         rows = np.vstack([self.trials["rt"], self.trials["same"], self.columns])
         return pack(self.counts, rows, self.drift, (*self.window, self.options.lapse))
+
+    def drift_signature(self) -> Floats:
+        """Summaries of the drifts at fixed, widely scattered parameters.
+
+        They change with any edit of the drift function, or of what it calls, that matters.
+        """
+        likelihood, rng = self.likelihood(), np.random.default_rng(0)
+        shape = (SIGNATURE_POINTS, len(likelihood.counts), len(self.drift_start))
+        points = (self.drift_start * np.exp(rng.standard_normal(shape))).astype(np.float32)
+        weights, scratch = rng.random(len(self.trials)), new_scratch(likelihood)
+        drifts = (trial_drifts(likelihood, point, scratch) for point in points)
+        return np.array([[np.abs(v).mean(), np.average(v**2, weights=weights)] for v in drifts])
 
     def target(self) -> Target:
         rt = self.trials.groupby("participant", observed=True)["rt"]

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 
 from analysis import model_figures as draw
 from analysis.pages import write_page
-from fit import posterior, verdict
-from fit.comparison import TOTAL, Comparison
-from fit.predictions import QUANTILES, REPLICATES, Predictions, predict
-from fit.results import Fit
+from fit import leads, verdict
+from fit.comparison import Comparison
+from fit.predictions import QUANTILES, Predictions, by_distance, misses
+from fit.results import TOTAL, Fit
+from fit.trial_scores import REPLICATES
 from lookalike.errors import InputError
 from lookalike.tables import write_table
 from stimuli.image_lists import Images, list_images
@@ -22,8 +23,9 @@ from stimuli.names import UnmatchedError, match_names
 PREDICTION_FILES = {
     f"predicted_{name}.csv": name for name in ("conditions", "participants", "pairs")
 }
-REPORT_FILES = ("report.html", "figures", *PREDICTION_FILES)
-WORST, PICTURED, TRACES = 12, 6, 4
+BY_DISTANCE = "predicted_distances.csv"
+REPORT_FILES = ("report.html", "figures", BY_DISTANCE, *PREDICTION_FILES)
+WORST, PICTURED, TRACES, CURVES = 12, 6, 4, 12
 # Two categories must share this many participants for a correlation.
 MIN_SHARED = 10
 
@@ -32,19 +34,17 @@ def write_report(
     comparison: Comparison, folder: str | Path, *, images: Images | None = None
 ) -> None:
     """Write the page into `folder`. Pairs are pictured from `images`, or those that were fitted."""
-    folder, table = Path(folder), comparison.table
-    shown = {m: predict(comparison.fits_of(m)) for m in comparison.ranking["model"].iloc[:2]}
+    folder, table, shown = Path(folder), comparison.table, comparison.predictions
     best, predictions = next(iter(shown.items()))
     for name, part in PREDICTION_FILES.items():
-        tables = {model: getattr(predicted, part) for model, predicted in shown.items()}
-        stacked = pd.concat(tables, names=["model"]).reset_index(level=0)
-        fine = {model: all(fit.converged for fit in comparison.fits_of(model)) for model in shown}
-        stacked["converged"] = stacked["model"].map(fine)
-        write_table(stacked, folder / name, float_format="%.5g")
+        _stacked(comparison, {m: getattr(p, part) for m, p in shown.items()}, folder / name)
 
-    worst_pairs, correlations = _worst(predictions.pairs), _correlations(comparison, best)
+    worst_pairs = misses(predictions.pairs).head(WORST)
+    correlations = _correlations(comparison, best)
     mark = _mark(comparison)
     figures = _figures(comparison, shown, mark)
+    if curves := _curves(comparison, folder / BY_DISTANCE):
+        figures["distances"] = draw.distance_figure(dict(list(curves.items())[:CURVES]), mark)
     if len(correlations):
         figures["correlations"] = draw.correlation_figure(correlations, mark)
     recorded = comparison.inputs.get("images")
@@ -52,7 +52,7 @@ def write_report(
         images = recorded
     if images is not None:
         figures["worst_pairs"] = _pictures(worst_pairs.head(PICTURED), images, mark)
-    for name in {"correlations", "worst_pairs"} - set(figures):
+    for name in {"correlations", "distances", "worst_pairs"} - set(figures):
         for stale in folder.glob(f"figures/{name}.p[nd][gf]"):
             stale.unlink()
     write_page(
@@ -68,12 +68,17 @@ def write_report(
         readable=verdict.readable_ranking,
         by_category=table[table["category"] != TOTAL],
         exclusions=verdict.exclusion_summary(comparison),
-        criteria=posterior,
+        words=verdict,
+        rules=leads,
+        leads={
+            name: verdict.leads_of_best(comparison, name) for name in table["category"].unique()
+        },
+        shares=verdict.readable_shares(table[["category", "model"]].merge(comparison.ceiling)),
         best=best,
         shown=shown,
         replicates=REPLICATES,
         quantiles=QUANTILES,
-        worst_participants=_worst(predictions.participants),
+        worst_participants=misses(predictions.participants).head(WORST),
         worst_pairs=worst_pairs,
         correlations=correlations,
         diagnostics=pd.DataFrame(map(_diagnostics, comparison.fits)),
@@ -84,32 +89,59 @@ def write_report(
 
 def _mark(comparison: Comparison) -> str:
     marks = [f"{mode.upper()} DATA" for mode in comparison.inputs["run_modes"] if mode != "real"]
-    return ", ".join(marks + ["NOT CONVERGED"] * (not comparison.table["converged"].all()))
+    return ", ".join(marks + ["NOT CONVERGED"] * (not verdict.is_settled(comparison)))
+
+
+def _has_converged(comparison: Comparison, model: str) -> bool:
+    return all(fit.converged for fit in comparison.fits_of(model))
+
+
+def _label(comparison: Comparison, model: str) -> str:
+    """A model's name in a figure, marked if it has not converged."""
+    return draw.short(model, 22) + "\nNOT CONVERGED" * (not _has_converged(comparison, model))
+
+
+def _stacked(comparison: Comparison, tables: dict[str, pd.DataFrame], path: Path) -> None:
+    stacked = pd.concat(tables, names=["model"]).reset_index(level=0)
+    fine = {model: _has_converged(comparison, model) for model in tables}
+    write_table(stacked.assign(converged=stacked["model"].map(fine)), path, float_format="%.5g")
+
+
+def _curves(comparison: Comparison, path: Path) -> dict[str, pd.DataFrame]:
+    """Write behaviour by distance for each model that has distances, and return it by label."""
+    curves = {
+        model: by_distance(fits)
+        for model in comparison.ranking["model"]
+        if (fits := comparison.fits_of(model))[0].problem.distances is not None
+    }
+    if curves:
+        _stacked(comparison, curves, path)
+    else:
+        path.unlink(missing_ok=True)
+    return {_label(comparison, model): curve for model, curve in curves.items()}
 
 
 def _figures(comparison: Comparison, shown: dict[str, Predictions], mark: str) -> dict[str, Figure]:
-    table, best = comparison.table, next(iter(shown.values()))
-    pooled = {m: p.conditions[p.conditions["category"] == TOTAL] for m, p in shown.items()}
-    by_category = table[table["category"] != TOTAL]
+    best, ranking, rows = next(iter(shown.values())), comparison.ranking, comparison.verdict
+    pooled = {
+        _label(comparison, model): p.conditions[p.conditions["category"] == TOTAL]
+        for model, p in shown.items()
+    }
+    first = ranking["model"].iloc[0]
+    rows = rows[rows["model"] == first]
+    rows = rows.assign(row=rows["rival"].map(ranking["model"].tolist().index))
+    names = [_label(comparison, model) for model in ranking["model"]]
+    total = rows["category"] == TOTAL
     return {
-        "ranking": draw.ranking_figure(comparison.ranking, by_category, mark),
+        "ranking": draw.ranking_figure(
+            ranking.assign(label=names), rows[total], rows[~total], mark
+        ),
         "conditions": draw.condition_figure(pooled, mark),
         "agreement": draw.agreement_figure(
             {"People": best.participants, "Pairs": best.pairs}, mark
         ),
         "traces": draw.trace_figure(_worst_traces(comparison), mark),
     }
-
-
-def _worst(predicted: pd.DataFrame) -> pd.DataFrame:
-    """The rows furthest from their prediction, one per participant or pair."""
-    # One trial's worth of spread is added, as a prediction of certainty has none.
-    spread = np.hypot(predicted["predicted_sd"], 0.5 / predicted["trials"])
-    scored = predicted.assign(z=(predicted["observed"] - predicted["predicted"]) / spread)
-    labels = list(predicted.columns[: predicted.columns.get_loc("trials")])
-    ordered = scored.sort_values("z", key=np.abs, ascending=False).drop_duplicates(labels)
-    # The score leads, since long names can push the last columns out of view.
-    return ordered.head(WORST)[["z", "measure", "observed", "predicted", "trials", *labels]]
 
 
 def _worst_traces(comparison: Comparison) -> dict[str, np.ndarray]:
@@ -162,6 +194,7 @@ def _diagnostics(fit: Fit) -> dict[str, object]:
         "converged": "yes" if fit.converged else "NO",
         "worst R-hat": group["rhat"].max(),
         "lowest ESS": int(group["ess_bulk"].min()),
+        "lowest tail ESS": int(group["ess_tail"].min()),
         "mixed badly": len(fit.badly_mixed()),
         "sweeps": fit.sweeps,
         "evidence error": fit.evidence.error,

@@ -1,17 +1,21 @@
 """A finished fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fit.compiled import Floats, Singles
-from fit.diagnostics import pooled
+from fit.diagnostics import ess_tail, pooled
 from fit.evidence import Evidence
 from fit.posterior import MAX_PARTICIPANT_RHAT
 from fit.priors import group_names
 from fit.problem import Problem
+from fit.trial_scores import drifts_at, replicate_draws, score_trials
 
+# The name under which results give the sum over categories.
+TOTAL = "all"
 STATISTICS = ["mean", "sd", "q2.5", "q97.5", "rhat", "ess_bulk"]
 
 
@@ -26,6 +30,23 @@ class Fit:
     chains_converged: bool
     sweeps: int
     provenance: dict[str, object]
+    # What a file holds in place of a user's own drift function: the result of `drifts`.
+    stored_drifts: Singles | None = None
+    stored_scores: pd.DataFrame | None = None
+    stored_signature: Floats | None = None  # `Problem.drift_signature`, when the fit was made
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row for each trial: see `fit.trial_scores.score_trials`."""
+        if self.stored_scores is not None:
+            return self.stored_scores
+        return score_trials(self.problem, self.thetas)
+
+    def drifts(self) -> Singles:
+        """Each trial's drift in each data set that is simulated from this fit."""
+        if self.stored_drifts is not None:
+            return self.stored_drifts
+        return drifts_at(self.problem.likelihood(), replicate_draws(self.thetas))
 
     @property
     def converged(self) -> bool:
@@ -34,7 +55,9 @@ class Fit:
 
     def parameters(self) -> pd.DataFrame:
         names = {"parameter": group_names(self.problem.parameters)}
-        return self._table(names, self.group_statistics)
+        table = self._table(names, self.group_statistics)
+        table.insert(table.shape[1] - 1, "ess_tail", ess_tail(self.groups).ravel())
+        return table
 
     def participant_parameters(self) -> pd.DataFrame:
         people, parameters = self.problem.participants, self.problem.parameters

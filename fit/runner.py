@@ -6,24 +6,39 @@ import numpy as np
 
 from fit.chain import new_chain, with_spare_lanes
 from fit.compiled import Floats
+from fit.hierarchy import MU
 from fit.posterior import Target
 from fit.proposals import TwoModes
 from fit.sweeps import Record, new_record, sweep
 from fit.tuning import first_tuning, retune
 
-CHAINS = 4
+# Each chain starts each group parameter at one of these multiples of a plausible value.
+START_FACTORS = (0.5, 0.8, 1.25, 2.0)
+CHAINS = len(START_FACTORS)
 # Compiled code cannot be interrupted, so it runs this many sweeps at a time.
 SWEEPS_PER_CALL = 200
 
 
 class Chains:
     def __init__(
-        self, target: Target, group: Floats, threads: Executor, rng: np.random.Generator
+        self, target: Target, group: Floats | None, threads: Executor, rng: np.random.Generator
     ) -> None:
+        """All chains start at `group`. Without one they start far apart, as R-hat assumes."""
         starts = target.scattered_starts(64, rng=rng)
         self.target, self.threads, self.sweeps = target, threads, 0
         self.tuning = first_tuning(starts)
-        self.chains = [new_chain(target.likelihood, group, start) for start in starts[:CHAINS]]
+        if group is None:
+            factors = rng.permuted(np.tile(START_FACTORS, (2, len(target.start), 1)), axis=2)
+            factors = np.moveaxis(factors, 2, 0)
+            groups, thetas = (
+                target.wide_group() * factors,
+                starts[:CHAINS] * factors[:, MU, :, None],
+            )
+        else:
+            groups, thetas = np.array([group] * CHAINS), starts[:CHAINS]
+        self.chains = [
+            new_chain(target.likelihood, *start) for start in zip(groups, thetas, strict=True)
+        ]
         self.rngs = rng.spawn(CHAINS)
 
     def run(self, draws: int, thin: int) -> Record:

@@ -1,5 +1,6 @@
 """The default sampler: warm up, then sample until converged or out of budget."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -32,6 +33,7 @@ def sample(
     *,
     max_sweeps: int,
     min_ess: int = MIN_GROUP_ESS,
+    max_split_error: float = math.inf,
     threads: Executor,
     rng: np.random.Generator,
 ) -> Iterator[Posterior]:
@@ -39,7 +41,7 @@ def sample(
 
     The number of threads does not change the draws.
     """
-    chains = Chains(target, target.wide_group(), threads, rng)
+    chains = Chains(target, None, threads, rng)
     chains.warm_up(HELD_WINDOWS, settled=False)
     chains.tuning = release_group(chains.tuning)
     chains.warm_up(EARLY_WINDOWS, settled=False)
@@ -48,21 +50,26 @@ def sample(
 
     thin = int(np.clip((max_sweeps - chains.sweeps) // DRAWS, 1, FIRST_THINNING))
     while True:
-        record = chains.run(DRAWS, thin)
+        began, record = chains.sweeps, chains.run(DRAWS, thin)
         posterior = Posterior(
-            record.groups, record.thetas, chains.tuning.modes, chains.sweeps, min_ess
+            *record[:2], chains.tuning.modes, chains.sweeps, min_ess, max_split_error
         )
         far_off = posterior.group_diagnostics[1].min() < MIN_GROUP_ESS / 3
         if not far_off or chains.sweeps + 4 * DRAWS * thin > max_sweeps:
-            posterior = _extend(chains, posterior, thin, max_sweeps)
+            posterior = _extend(chains, posterior, began, thin, max_sweeps)
             yield posterior
-            if chains.sweeps + 2 * DRAWS * thin > max_sweeps:
-                return
+        thin = _rerun_thinning(chains.sweeps - began)
+        if chains.sweeps + DRAWS * thin > max_sweeps:
+            return
         # These draws become more warm-up, since tuning must not change within the kept ones.
         record = record._replace(groups=posterior.groups, thetas=posterior.thetas)
         chains.tuning = retune(chains.tuning, record, settled=True)
         _scout(chains, posterior.groups, rng)
-        thin *= 2
+
+
+def _rerun_thinning(sweeps: int) -> int:
+    """The thinning under which `DRAWS` take at least half as long again as a run of `sweeps`."""
+    return math.ceil(1.5 * sweeps / DRAWS)
 
 
 def _scout(chains: Chains, groups: Floats, rng: np.random.Generator) -> None:
@@ -81,9 +88,18 @@ def _scout(chains: Chains, groups: Floats, rng: np.random.Generator) -> None:
     chains.leap_between(TwoModes(target.two_moded, lanes.reshape(*lanes.shape[:2], -1)))
 
 
-def _extend(chains: Chains, posterior: Posterior, thin: int, max_sweeps: int) -> Posterior:
+def _extend(
+    chains: Chains, posterior: Posterior, began: int, thin: int, max_sweeps: int
+) -> Posterior:
+    """Add draws to the run that `began` at that sweep, until it converges or needs new tuning."""
     kept = DRAWS * (posterior.min_ess // MIN_GROUP_ESS)
     while not posterior.converged and chains.sweeps + kept // 4 * thin <= max_sweeps:
+        # Retuning puts all chains' modes in the archive, which frees a participant sooner.
+        rerun_fits = (
+            chains.sweeps + 2 * DRAWS * _rerun_thinning(chains.sweeps - began) <= max_sweeps
+        )
+        if posterior.group_converged and posterior.someone_is_stuck and rerun_fits:
+            break
         more = chains.run(kept // 4, thin)
         groups = np.concatenate([posterior.groups, more.groups], axis=1)
         thetas = np.concatenate([posterior.thetas, more.thetas], axis=1)

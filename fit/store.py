@@ -1,15 +1,26 @@
 """Finished fits on disk: which may be reused, and which would be mixed with changed inputs."""
 
-import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from fit.netcdf import read_attributes, read_fit, write_fit
-from fit.options import FitOptions
+import numpy as np
+
+from fit.fitting import METHOD
+from fit.netcdf import DamagedFitError, read_fit, write_fit
 from fit.problem import Problem
 from fit.results import Fit
 from lookalike.files import safe_name
+
+
+@dataclass
+class Survey:
+    """What a folder's fits mean for a new run."""
+
+    reusable: dict[tuple[str, str], Fit] = field(default_factory=dict)  # by model and category
+    damaged: list[Path] = field(default_factory=list)
+    conflict: str = ""  # describes the first fit of other inputs, asked for this time or not
+    outdated: bool = False  # whether any was made by another release's method
 
 
 class FitStore:
@@ -25,35 +36,51 @@ class FitStore:
     def save(self, fit: Fit) -> None:
         write_fit(fit, self.path(fit.problem.model, fit.problem.category))
 
-    def reusable(self, problem: Problem) -> Fit | None:
-        """The stored fit, unless a larger budget may now finish it. Call `conflict` first."""
-        path = self.path(problem.model, problem.category)
-        if not path.exists():
-            return None
-        fit = read_fit(path)
-        more_time = problem.options.max_sweeps > fit.problem.options.max_sweeps
-        return None if more_time and not fit.converged else fit
-
-    def conflict(
-        self, problems: Sequence[Problem], trials_hashes: Mapping[str, str], options: FitOptions
-    ) -> str | None:
-        """Describe the first stored fit that came from other inputs, asked for this time or not."""
-        distances = {(p.model, p.category): p.distances_hash for p in problems}
+    def survey(self, problems: Sequence[Problem], trials_hashes: Mapping[str, str]) -> Survey:
+        """Check every stored fit against the `problems` to fit, and each category's trials."""
+        wanted, found = {(p.model, p.category): p for p in problems}, Survey()
         for path in self.files():
-            stored = read_attributes(path)
-            key = (stored["model"], stored["category"])
-            if change := _changed_setting(json.loads(stored["settings"]), options):
-                return f"{path} was fitted with {change}"
-            if trials_hashes.get(stored["category"]) != stored["trials_hash"]:
-                return f"{path} was fitted to other trials"
-            if distances.get(key, stored["distances_hash"]) != stored["distances_hash"]:
-                return f"{path} was fitted with other distances"
-        return None
+            try:
+                fit = read_fit(path)
+            except DamagedFitError:
+                found.damaged.append(path)
+                continue
+            if fit.provenance.get("method") != METHOD:
+                return Survey(outdated=True)
+            key = (fit.problem.model, fit.problem.category)
+            change = _changed_setting(fit.problem, problems[0])
+            if not change and trials_hashes.get(key[1]) != fit.problem.trials_hash:
+                change = "to other trials"
+            if change := change or (_changed_model(fit, wanted[key]) if key in wanted else ""):
+                return Survey(conflict=f"{path} was fitted {change}")
+            # A larger budget may now finish an unconverged fit.
+            more_time = problems[0].options.max_sweeps > fit.problem.options.max_sweeps
+            if key in wanted and (fit.converged or not more_time):
+                found.reusable[key] = fit
+        return found
 
 
-def _changed_setting(stored: Mapping[str, Any], options: FitOptions) -> str | None:
-    earlier = FitOptions.model_validate(stored).model_dump()
-    for name, value in options.model_dump(exclude={"max_sweeps"}).items():
+def _changed_setting(stored: Problem, wanted: Problem) -> str:
+    earlier = stored.options.model_dump()
+    for name, value in wanted.options.model_dump(exclude={"max_sweeps"}).items():
         if earlier[name] != value:
-            return "other priors" if name == "priors" else f"{name} {earlier[name]}, not {value}"
-    return None
+            return "with " + (
+                "other priors" if name == "priors" else f"{name} {earlier[name]}, not {value}"
+            )
+    return ""
+
+
+def _changed_model(fit: Fit, wanted: Problem) -> str:
+    stored, signature = fit.problem, fit.stored_signature
+    if stored.parameters != wanted.parameters:
+        return "with other parameters"
+    if not all(map(np.array_equal, stored.prior, wanted.prior)):
+        return "with other priors"
+    if stored.distances_hash != wanted.distances_hash:
+        return "with other distances"
+    # Processors round differently, so the signatures need not be equal to the last digit.
+    if signature is not None and not np.allclose(
+        signature, wanted.drift_signature(), rtol=1e-5, equal_nan=True
+    ):
+        return "with another drift function"
+    return ""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fit.compiled import Floats, Singles
-from fit.diagnostics import ess_mean, pooled
+from fit.diagnostics import ess_mean, pooled, spaced
 from fit.hierarchy import SIGMA
 from fit.proposals import no_second_modes
 from fit.sites import fit_sites
@@ -71,8 +71,7 @@ def retune(tuning: Tuning, record: Record, *, settled: bool) -> Tuning:
 
 
 def _spaced(draws: Floats | Singles) -> Floats:
-    chosen = np.linspace(0, len(draws) - 1, min(len(draws), ARCHIVE_SIZE)).astype(int)
-    return draws[chosen].astype(np.float64)
+    return spaced(draws, ARCHIVE_SIZE).astype(np.float64)
 
 
 def _archive(thetas: Floats | Singles) -> Floats:

@@ -15,10 +15,12 @@ OFTEN = 0.02
 MIN_TIME_OUTS = 3
 # In seconds. A shorter gap may be a coarse clock's.
 MIN_GAP = 0.11
+# The number of responses by which a cut at the fast end is judged.
+FASTEST = 20
 
 
 def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, float, str]:
-    """One category's window, and the reason for its upper end if that is not plain."""
+    """One category's window, and the reasons for its ends if those are not plain."""
     category = f"Category {trials['category'].iloc[0]!r}"
     upper, reason = _suitable_end(trials)
     if options.max_rt is not None:
@@ -26,10 +28,31 @@ def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, flo
         if "deadline" in trials and options.max_rt > trials["deadline"].min():
             raise InputError(f"{category} has a deadline of {upper:g} s, which max_rt exceeds.")
         upper, reason = options.max_rt, ""
-    if upper <= options.min_rt:
+    lower, notes = options.min_rt, []
+    if upper <= lower:
         raise InputError(f"{category}: the window would end at {upper:g} s, before min_rt.")
-    note = f"{category}: the window ends at {upper:g} s, as {reason}." if reason else ""
-    return options.min_rt, upper, note
+    chosen_by_user = "min_rt" in options.model_fields_set
+    if not chosen_by_user and (cut := _abrupt_start(trials["rt"], lower)) and cut < upper:
+        lower = cut
+        notes.append(
+            f"{category}: the window starts at {cut:g} s, as responses begin abruptly there, as "
+            "if faster ones had been removed."
+        )
+    if reason:
+        notes.append(f"{category}: the window ends at {upper:g} s, as {reason}.")
+    return lower, upper, " ".join(notes)
+
+
+def _abrupt_start(column: pd.Series, usual_start: float) -> float | None:
+    """The fastest RT, if responses are at once nearly as dense as a little later on."""
+    rts = np.sort(column.dropna().to_numpy())
+    if len(rts) <= 10 * FASTEST:
+        return None
+    first, second = np.diff(rts[[0, FASTEST, 2 * FASTEST]])
+    gap = min(rts[0] - usual_start, 0.25 * rts[0])
+    # At the rate of the fastest few, at least as many again were due in the gap. Under a race's
+    # own gradual start, the fastest few would be spread some four times as widely as the next.
+    return float(rts[0]) if gap > max(first, 0.02) and first <= 2.5 * second else None
 
 
 def _suitable_end(trials: pd.DataFrame) -> tuple[float, str]:

@@ -14,8 +14,10 @@ from lookalike.folders import set_aside
 from lookalike.provenance import versions
 from lookalike.records import read_json, write_json
 from simulate.replicates import Outcome, Replicate
+from simulate.scores import SIZE
 
-FORMAT_VERSION = 1
+# Version 1 had no pair difficulties, and its replicates have no verdict.
+FORMAT_VERSION = 2
 RECORD, REPLICATES = "recovery.json", "replicates"
 OUTPUTS = (RECORD, REPLICATES, "recovery.csv", "replicates.csv", "report.html", "figures")
 
@@ -31,7 +33,8 @@ class Ledger:
         path = self.folder / RECORD
         settings = json.loads(json.dumps(settings))
         stored = read_json(path, FORMAT_VERSION) if path.exists() else {}
-        before, known = stored.get("settings", settings), stored.get("designs", {})
+        before = {"pair_sd": 0.0} | stored.get("settings", settings)
+        known = stored.get("designs", {})
         changed = [name for name, value in settings.items() if before.get(name) != value]
         if any(known.get(size, digest) != digest for size, digest in designs.items()):
             changed.append("design or distances")
@@ -84,11 +87,13 @@ class Ledger:
         return "error" in stored or (more_time and not stored["converged"])
 
     def _read(self, replicate: Replicate) -> Outcome:
-        return read_json(self._path(replicate), FORMAT_VERSION)
+        listed = {"objects": replicate.scenario.objects_per_category}
+        return listed | read_json(self._path(replicate), FORMAT_VERSION)
 
     def _path(self, replicate: Replicate) -> Path:
         key = replicate.key | {"generating": safe_name(replicate.model)}
-        name = "{generating}.{participants}x{trials}.{replicate:05}.json".format_map(key)
+        size = "x".join(str(key[name]) for name in SIZE if name in key)
+        name = f"{key['generating']}.{size}.{replicate.number:05}.json"
         return self.folder / REPLICATES / name
 
 

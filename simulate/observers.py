@@ -20,6 +20,9 @@ def command(
     trials: Annotated[int | None, Option(help="Trials per category.  [default: 180]")] = None,
     category: shared.Categories = None,
     lapse: shared.Lapse = None,
+    pair_sd: Annotated[
+        float, Option(help="The SD of image pairs' own drifts. Real people's is about 0.07.")
+    ] = 0.0,
     seed: shared.Seed = 0,
     replace: Annotated[bool, Option("--replace", help="Overwrite the two files.")] = False,
 ) -> None:
@@ -35,6 +38,7 @@ def command(
         study=study,
         trials=trials,
         categories=category,
+        pair_sd=pair_sd,
         seed=seed,
         **shared.given(lapse=lapse),
     )

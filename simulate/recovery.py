@@ -20,6 +20,14 @@ def command(
     trials: Annotated[
         str | None, Option(metavar="N[,N]", help="Trials per category.  [default: 180]")
     ] = None,
+    objects: Annotated[
+        str | None,
+        Option(metavar="N[,N]", help="Objects per category, drawn anew each time.  [default: all]"),
+    ] = None,
+    pair_sd: Annotated[
+        float | None,
+        Option(help="The SD of image pairs' own drifts.  [default: 0.07 for models, otherwise 0]"),
+    ] = None,
     models: Annotated[
         str | None,
         Option("--models", "--model", metavar="A[,B]", help="One model, or those to tell apart."),
@@ -55,6 +63,8 @@ def command(
         _counts(participants, "--participants"),
         replicates,
         trials=None if trials is None else _counts(trials, "--trials"),
+        objects=None if objects is None else _counts(objects, "--objects"),
+        pair_sd=pair_sd,
         models=comma_list(models),
         population=population,
         distances=named_values(distances, "--distances"),
@@ -70,9 +80,9 @@ def command(
         **shared.given(max_sweeps=max_sweeps, target_error=target_error),
     )
     if kind == "models":
-        print_table(recovery.confusion().reset_index(), "Wins")
+        print_table(recovery.verdicts().reset_index(), "Wins that held")
     else:
-        counts = ["participants", "trials", "replicates", "unconverged", "failed"]
+        counts = ["participants", "trials", "objects", "replicates", "unconverged", "failed"]
         print_table(recovery.at_largest(recovery.table).drop(columns=counts), "Scores")
     for line in [*recovery.answer(), f"Report: {out / 'report.html'}"]:
         terminal().print(line, soft_wrap=True)

@@ -24,14 +24,20 @@ def write_recovery(recovery: Recovery, folder: str | Path) -> None:
             for level, rows in details.groupby("level")
         }
         if planning:
-            figures["planning"] = draw.planning_figure(table, "parameter", "rmse", "RMSE", mark)
+            figures["planning"] = draw.planning_figure(table, "parameter", ["rmse"], "RMSE", mark)
     elif kind == "models" and len(details):
         right = details["generating"] == details["model"]
-        figures["confusion"] = draw.confusion_figure(recovery.confusion(), details[right], mark)
+        figures["confusion"] = draw.confusion_figure(recovery.verdicts(), details[right], mark)
         if planning:
-            rows, label = table[table["generating"] == table["model"]], "Decisive and correct"
+            rows = table.assign(right=table["generating"] == table["model"])
+            shares = rows.groupby(["generating", *SIZE, "right"], sort=False)["holds_share"].sum()
+            curves = shares.unstack().rename(columns={True: "true_share", False: "wrong_share"})
             figures["planning"] = draw.planning_figure(
-                rows, "generating", "decisive_share", label, mark
+                curves.reset_index(),
+                "generating",
+                ["true_share", "wrong_share"],
+                "Chance that a win holds",
+                mark,
             )
     elif len(details):
         figures["ranks"] = draw.rank_figure(details, table, mark)

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fit.verdict import DECISIVE
-from simulate.scores import FALSE_ALARM, RECOVERED, SIZE
+from simulate.scores import DECISIVE, FALSE_ALARM, RECOVERED, SIZE
 
 # Fewer replicates say little about a group parameter's correlation, or about calibration.
 FEW_REPLICATES = 20
@@ -26,14 +25,22 @@ class Recovery:
         return bool((self.replicates["status"] == "converged").all())
 
     def at_largest(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The rows for the most participants and the most trials."""
+        """The rows for the most participants, trials and objects."""
         return table[(table[SIZE] == self.replicates[SIZE].max()).all(axis=1)]
 
     def confusion(self) -> pd.DataFrame:
-        """Wins at the largest size, with a row per generating model."""
+        """The highest evidences at the largest size, with a row per generating model."""
         wins = self.at_largest(self.table).pivot(index="generating", columns="model", values="wins")
         models = self.settings["models"]
         return wins.reindex(index=models, columns=models).fillna(0).astype(int)
+
+    def verdicts(self) -> pd.DataFrame:
+        """At the largest size, how often each model's win held, with a row per generating model."""
+        rows, models = self.at_largest(self.details), self.settings["models"]
+        held = rows.groupby(["generating", "model"])["holds"].sum().unstack()
+        judged = rows.dropna(subset="holds").groupby("generating").size() / len(models)
+        held = held.reindex(index=models, columns=models)
+        return held.assign(**{"no winner": judged - held.sum(axis=1)}).fillna(0).astype(int)
 
     def answer(self) -> list[str]:
         counts, table = self.replicates["status"].value_counts(), self.at_largest(self.table)
@@ -46,7 +53,9 @@ class Recovery:
         errors = [f"Failure: {e}" for e in self.replicates["error"].unique()[:4] if e]
         if self.at_largest(self.details).empty:
             return [status, *errors]
-        size = "With {} participants and {} trials a category".format(*table[SIZE].iloc[0])
+        size = "With {} participants, and {} trials of {} objects a category".format(
+            *table[SIZE].iloc[0]
+        )
         describe = {"parameters": _parameters, "models": _models, "calibration": _calibration}
         few = table["replicates"].min() < FEW_REPLICATES
         caution = [f"With under {FEW_REPLICATES} replicates, all this is rough."] * int(few)
@@ -83,13 +92,27 @@ def _parameters(table: pd.DataFrame, size: str) -> list[str]:
 
 def _models(table: pd.DataFrame, size: str) -> list[str]:
     right = table["generating"] == table["model"]
-    sentences = [
-        f"{size}, the generating model won {table.loc[right, 'wins'].sum():.0f} of "
-        f"{table['wins'].sum():.0f} replicates. It won decisively, by a log10 Bayes factor of "
-        f"{DECISIVE:g} or more, in {table.loc[right, 'decisive_share'].mean():.0%}."
-    ]
-    for row in table[~right & (table["share"] >= 0.1)].itertuples():
-        sentences.append(f"{row.generating} was taken for {row.model} in {row.share:.0%}.")
+    sentences = []
+    if table["holds_share"].notna().any():
+        by_truth = table.assign(right=right).groupby(["right", "generating"])["holds_share"].sum()
+        true, wrong = by_truth[True], by_truth[False].mean()
+        shares = ", ".join(f"{model} {share:.0%}" for model, share in true.items())
+        sentences = [
+            f"{size}, the true model's win held in {true.mean():.0%} of replicates, and a wrong "
+            f"model's in {wrong:.0%}. In the rest, the verdict named no winner.",
+            f"By true model, its win held for: {shares}.",
+        ]
+    sentences.append(
+        f"By Bayes factors alone, the generating model came first in "
+        f"{table.loc[right, 'wins'].sum():.0f} of {table['wins'].sum():.0f} replicates. A wrong "
+        f"model came first, by a log10 Bayes factor of {DECISIVE:g} or more, in "
+        f"{table[~right].groupby('generating')['decisive_share'].sum().mean():.0%}."
+    )
+    for row in table[~right & (table["over_truth_share"] > 0)].itertuples():
+        sentences.append(
+            f"Where {row.generating} was true, a lead of {row.model} over it held in "
+            f"{row.over_truth_share:.0%}."
+        )
     return sentences
 
 

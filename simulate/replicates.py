@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from fit.compiled import Floats
-from fit.fitting import fit_problem, random_stream, sample_problem
+from fit.fitting import fit_problem, sample_problem
+from fit.leads import verdict_table, winner_of
 from fit.likelihood import log_likelihoods
 from fit.posterior import Posterior
 from fit.priors import group_names
 from fit.problem import CategoryData, Problem
+from fit.results import TOTAL
+from fit.streams import random_stream
 from simulate.population import Population, draw_from_prior, pinned
 from simulate.scenario import Scenario, participant_names, trial_table
 from simulate.synthetic import draw_people
@@ -30,11 +33,14 @@ class Replicate:
     rivals: tuple[str, ...]
     participants: int
     number: int
+    pair_sd: float = 0.0
+    objects: int | None = None  # drawn anew from each category, if not the scenario's own list
 
     @property
     def key(self) -> dict[str, Any]:
         """What sets this replicate apart from the others of its study."""
         sizes = {"participants": self.participants, "trials": self.scenario.trials_per_category}
+        sizes |= {"objects": self.objects} if self.objects else {}
         return sizes | {"generating": self.model, "replicate": self.number}
 
     def stream(self) -> np.random.Generator:
@@ -46,6 +52,7 @@ class _Simulated:
     """One category's data and truth, ready for any model."""
 
     data: CategoryData
+    objects: dict[str, int]
     group: Floats
     theta: Floats
 
@@ -58,6 +65,8 @@ def _simulate(
     replicate: Replicate, rng: np.random.Generator, *, from_prior: bool = False
 ) -> list[_Simulated]:
     scenario, population = replicate.scenario, replicate.population
+    if replicate.objects:
+        scenario = scenario.with_objects(replicate.objects, rng)
     blocks = scenario.blocks(replicate.model)
     if from_prior:
         groups = [draw_from_prior(block.problem.prior, rng=rng) for block in blocks]
@@ -74,12 +83,13 @@ def _simulate(
     simulated = []
     for block, group, theta in zip(blocks, groups, thetas, strict=True):
         # The likelihood is conditional on the window, so calibration draws within it.
-        table = trial_table([block], [block.respond(theta, inside=from_prior, rng=rng)])
+        responses = block.respond(theta, pair_sd=replicate.pair_sd, inside=from_prior, rng=rng)
+        table = trial_table([block], [responses])
         data = CategoryData.prepare(table, scenario.options)
         fitted = np.isin(
             participant_names(theta.shape[1]), data.fitted["participant"].cat.categories
         )
-        simulated.append(_Simulated(data, group, theta[:, fitted]))
+        simulated.append(_Simulated(data, scenario.objects, group, theta[:, fitted]))
     return simulated
 
 
@@ -104,17 +114,23 @@ def parameters_replicate(replicate: Replicate, threads: int) -> Outcome:
 
 
 def models_replicate(replicate: Replicate, threads: int) -> Outcome:
-    """Each rival's log evidence, summed over categories."""
-    rng, converged = replicate.stream(), True
-    evidences = dict.fromkeys(replicate.rivals, 0.0)
+    """Each rival's log evidence, summed over categories, and the model whose leads all hold."""
+    rng, evidences = replicate.stream(), dict.fromkeys(replicate.rivals, 0.0)
+    fits = []
     for simulated in _simulate(replicate, rng):
         for model in replicate.rivals:
-            fit = fit_problem(simulated.problem(replicate, model, rng), threads)
-            evidences[model] += fit.evidence.log_evidence
-            converged &= fit.converged
+            fits.append(fit_problem(simulated.problem(replicate, model, rng), threads))
+            evidences[model] += fits[-1].evidence.log_evidence
     if not np.isfinite(list(evidences.values())).all():
         raise ArithmeticError("an evidence could not be estimated")
-    return {"converged": converged, "log_evidence": evidences}
+    verdict = verdict_table(fits, simulated.objects)
+    held = verdict[(verdict["category"] == TOTAL) & verdict["holds"]]
+    return {
+        "converged": all(fit.converged for fit in fits),
+        "log_evidence": evidences,
+        "winner": winner_of(verdict) or "",
+        "over_truth": held.loc[held["rival"] == replicate.model, "model"].tolist(),
+    }
 
 
 def calibration_replicate(replicate: Replicate, threads: int) -> Outcome:

@@ -1,7 +1,7 @@
 """A design with its distances, on which any model's observers can be run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -12,7 +12,9 @@ from experiment.design import COLUMNS
 from experiment.plan import Stimuli, study_manifest
 from experiment.study import Given, Study
 from experiment.trial_list import make_trial_list
-from fit.compiled import Floats
+from fit import lba
+from fit.compiled import Floats, Integers
+from fit.drift_models import BUILT_IN_MODELS, parse_model
 from fit.inputs import (
     DistanceSource,
     choose_categories,
@@ -22,11 +24,11 @@ from fit.inputs import (
     name_list,
     named_distances,
 )
-from fit.likelihood import pack
+from fit.objects import objects_shown, stated_objects
 from fit.options import FitOptions
-from fit.predictions import simulate_trials
 from fit.priors import refuse_unknown
 from fit.problem import CategoryData, Problem
+from fit.trial_scores import drifts_at, image_pairs, unordered_pairs
 from lookalike.errors import InputError
 from lookalike.provenance import value_hash
 from simulate.population import Population, draw_participants
@@ -38,6 +40,11 @@ StudySource: TypeAlias = Study | Given | None
 MAX_SIMULATED_TRIALS = 50_000_000
 # A population with fewer of its responses inside the window was not meant, or is in other units.
 MIN_INSIDE = 0.5
+# The SD of the drift that an image pair adds, in the middle of the paper's five categories.
+REAL_PAIR_SD, MAX_PAIR_SD = 0.07, 0.5
+# The share of that variance which is common to all views of the same two objects. In the paper's
+# data such pairs' errors correlate 0.6 where the objects differ, and 0.2 where they are one.
+OBJECT_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -46,19 +53,39 @@ class Block:
 
     design: pd.DataFrame
     problem: Problem
+    objects: Integers  # trial x (study or test)
 
     def respond(
-        self, theta: Floats, *, inside: bool = False, rng: np.random.Generator
+        self,
+        theta: Floats,
+        *,
+        pair_sd: float = 0.0,
+        inside: bool = False,
+        rng: np.random.Generator,
     ) -> tuple[np.ndarray, Floats]:
-        """Whether each response is "same", and its RT, shaped participant x trial."""
+        """Whether each response is "same", and its RT, shaped participant x trial.
+
+        Each call gives the image pairs new difficulties, with an SD of `pair_sd`.
+        """
         problem, people = self.problem, theta.shape[1]
-        rows = np.vstack([np.zeros((2, len(self.design))), problem.columns])
-        one = pack(problem.counts, rows, problem.drift, (*problem.window, problem.options.lapse))
+        one = problem.likelihood()
         everyone = one._replace(
             blocks=one.blocks.repeat(people, axis=0), counts=one.counts.repeat(people)
         )
-        same, rt = simulate_trials(everyone, theta, inside=inside, rng=rng)
+        drifts = drifts_at(everyone, theta[None])[0].astype(np.float64)
+        if pair_sd:
+            drifts += np.tile(pair_sd * self._difficulties(rng), people)
+        races = np.ascontiguousarray(theta.T, dtype=np.float64)
+        same, rt = lba.simulate(drifts, everyone.counts, races, one.constants, inside, rng)
         return same.reshape(people, -1), rt.reshape(people, -1)
+
+    def _difficulties(self, rng: np.random.Generator) -> Floats:
+        """A standard normal for each trial: partly its image pair's, and partly its objects'."""
+        own, shared = (
+            rng.standard_normal(pairs.max() + 1)[pairs]
+            for pairs in (image_pairs(self.design), unordered_pairs(self.objects))
+        )
+        return np.sqrt(1 - OBJECT_SHARE) * own + np.sqrt(OBJECT_SHARE) * shared
 
     def group_of(self, population: Population) -> Floats:
         """The population's values for this model, if its people could do this task."""
@@ -84,6 +111,8 @@ class Scenario:
     design: pd.DataFrame
     distances: Mapping[str, Distances]
     options: FitOptions
+    manifest: pd.DataFrame
+    study: Study
 
     @classmethod
     def build(
@@ -96,8 +125,12 @@ class Scenario:
         study: StudySource = None,
         trials: int | None = None,
         categories: str | Sequence[str] | None = None,
+        every_image: bool = False,
     ) -> "Scenario":
-        """The list that the lab task would show under this seed."""
+        """The list that the lab task would show under this seed.
+
+        With `every_image`, front ends also run on the images that only other lists would show.
+        """
         study, sources = Study.given(study or {}), named_distances(distances)
         if trials is not None:
             study = Study.checked(study.model_dump() | {"trials_per_category": trials}, "Trials")
@@ -107,22 +140,45 @@ class Scenario:
             manifest, sources = example_manifest(), example_distance_files() | sources
         else:
             manifest = study_manifest(stimuli, study)
-        listed = make_trial_list(manifest, study, rng=np.random.default_rng(options.seed))
-        design = listed.loc[listed["practice"] == "0", COLUMNS].astype(
-            {"trial": int, "same_identity": int}
-        )
-        design = design.assign(
-            deadline=study.timing.deadline_ms / 1000,
-            source_file="The design",
-            source_row=design["trial"],
-        )
+        design = _design(manifest, study, np.random.default_rng(options.seed))
         design = design[design["category"].isin(choose_categories(design, name_list(categories)))]
         design = design.reset_index(drop=True)
         if stimuli is not None and (
             missing := [n for n in front_ends_of(models) if n not in sources]
         ):
-            sources |= distances_from_images(manifest, missing, design, progress=False)
-        return cls(design, load_distances(models, sources), options)
+            shown = manifest["image"][manifest["category"].isin(design["category"])]
+            needed = design
+            if every_image:
+                needed = pd.DataFrame({"study_image": shown, "test_image": shown})
+            sources |= distances_from_images(manifest, missing, needed, progress=False)
+        return cls(design, load_distances(models, sources), options, manifest, study)
+
+    @cached_property
+    def objects(self) -> dict[str, int]:
+        """Each shown image's object."""
+        return stated_objects(self.design, self.manifest)
+
+    @cached_property
+    def objects_per_category(self) -> int:
+        shown = self.design.melt("category", ["study_image", "test_image"])
+        return int(shown["value"].map(self.objects).groupby(shown["category"]).nunique().max())
+
+    def with_objects(self, count: int, rng: np.random.Generator) -> "Scenario":
+        """A new list, on `count` objects that are drawn from each category."""
+        if self.study.trial_list is not None:
+            raise InputError("The study has a trial_list of its own, so its objects cannot vary.")
+        categories, parts = list(self.design["category"].unique()), []
+        for category in categories:
+            images = self.manifest[self.manifest["category"] == category]
+            names = images.loc[images["object"] != "", "object"].unique()
+            if not 2 <= count <= len(names):
+                raise InputError(
+                    f"Category {category!r} has {len(names)} objects, so a study can use from 2 "
+                    f"to {len(names)} of them, not {count}."
+                )
+            parts.append(images[images["object"].isin(rng.choice(names, count, replace=False))])
+        study = self.study.model_copy(update={"categories": categories})
+        return replace(self, design=_design(pd.concat(parts), study, rng))
 
     @cached_property
     def trials_per_category(self) -> int:
@@ -130,7 +186,7 @@ class Scenario:
 
     def first_category(self) -> "Scenario":
         first = self.design[self.design["category"] == self.design["category"].iloc[0]]
-        return Scenario(first, self.distances, self.options)
+        return replace(self, design=first)
 
     def blocks(self, model: str) -> list[Block]:
         """They are built as fits are, so that every parameter means the same in both."""
@@ -139,12 +195,27 @@ class Scenario:
             answered = design.assign(participant="", response="same", rt=self.options.min_rt)
             data = CategoryData.prepare(answered, self.options)
             problem = Problem.build(model, data, self.distances, self.options)
-            blocks.append(Block(data.trials[design.columns], problem))
+            blocks.append(
+                Block(
+                    data.trials[design.columns], problem, objects_shown(data.trials, self.objects)
+                )
+            )
         return blocks
 
     def fingerprint(self, models: Sequence[str]) -> str:
         problems = [block.problem for model in models for block in self.blocks(model)]
-        return value_hash([[problem.trials_hash, problem.distances_hash] for problem in problems])
+        hashes = [[problem.trials_hash, problem.distances_hash] for problem in problems]
+        # A user's own model can be edited between two runs.
+        own = [
+            [
+                problem.parameters,
+                problem.prior.normals.tolist(),
+                *map("{:.4g}".format, problem.drift_signature().flat),
+            ]
+            for problem in problems
+            if parse_model(problem.model)[1] not in BUILT_IN_MODELS
+        ]
+        return value_hash(hashes + own)
 
     def check_size(self, participants: int) -> None:
         if participants < 1:
@@ -153,6 +224,23 @@ class Scenario:
             raise InputError(
                 f"The limit is {MAX_SIMULATED_TRIALS:,} simulated trials in one study."
             )
+
+
+def _design(manifest: pd.DataFrame, study: Study, rng: np.random.Generator) -> pd.DataFrame:
+    listed = make_trial_list(manifest, study, rng=rng)
+    design = listed.loc[listed["practice"] == "0", COLUMNS].astype(
+        {"trial": int, "same_identity": int}
+    )
+    deadline = study.timing.deadline_ms / 1000
+    return design.assign(deadline=deadline, source_file="The design", source_row=design["trial"])
+
+
+def check_pair_sd(pair_sd: float) -> None:
+    if not 0 <= pair_sd <= MAX_PAIR_SD:
+        raise InputError(
+            f"pair_sd must be from 0 to {MAX_PAIR_SD}, not {pair_sd:g}. It is in units of drift, "
+            f"and about {REAL_PAIR_SD} in real people."
+        )
 
 
 def participant_names(count: int) -> list[str]:

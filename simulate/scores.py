@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from fit.compiled import Floats
-from fit.verdict import DECISIVE
 from simulate.replicates import Outcome
 
-SIZE = ["participants", "trials"]
+SIZE = ["participants", "trials", "objects"]
 # Below this correlation, estimates explain under half of the true values' variance.
 RECOVERED = 0.7
 # The chance that a correct sampler fails the calibration test, over all quantities together.
 FALSE_ALARM = 0.05
 PLOTTED_POINTS = 1500
+# The log10 Bayes factor that Jeffreys called decisive.
+DECISIVE = 2.0
 
 
 def replicate_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
@@ -29,6 +30,8 @@ def _replicate_row(outcome: Outcome) -> dict[str, object]:
         row["status"] = "failed"
     for model, value in outcome.get("log_evidence", {}).items():
         row[f"log_evidence_{model}"] = value
+    if "winner" in outcome:
+        row["winner"] = outcome["winner"]
     return row | {"error": outcome.get("error", "")}
 
 
@@ -64,7 +67,7 @@ def score_parameters(outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.Data
     sample = pd.DataFrame(
         [row for rows in points.values() for row in rows], columns=[*labels, "true", "recovered"]
     )
-    return table[[*labels[:2], *table.columns[4:], *SIZE]], sample
+    return table[[*labels[:2], *table.columns[len(labels) :], *SIZE]], sample
 
 
 def _sums(true: Floats, mean: Floats, covered: np.ndarray, level: str) -> Floats:
@@ -97,13 +100,20 @@ def score_models(outcomes: Iterable[Outcome]) -> tuple[pd.DataFrame, pd.DataFram
             margin = log10[model] - log10.drop(model).max()
             # Against itself a model has no Bayes factor, so that row has its closest rival's.
             factor = margin if model == truth else log10[truth] - log10[model]
-            rows.append((truth, model, *size, margin > 0, margin >= DECISIVE, factor))
+            verdict = [np.nan, np.nan]
+            if "winner" in outcome:
+                verdict = [float(model == outcome["winner"]), float(model in outcome["over_truth"])]
+            rows.append((truth, model, *size, margin > 0, margin >= DECISIVE, *verdict, factor))
     labels = ["generating", "model", *SIZE]
-    each = pd.DataFrame(rows, columns=[*labels, "won", "decisive", "log10_bf"])
+    each = pd.DataFrame(
+        rows, columns=[*labels, "won", "decisive", "holds", "over_truth", "log10_bf"]
+    )
     table = each.groupby(labels, as_index=False, sort=False).agg(
         wins=("won", "sum"),
         share=("won", "mean"),
         decisive_share=("decisive", "mean"),
+        holds_share=("holds", "mean"),
+        over_truth_share=("over_truth", "mean"),
         log10_bf_q5=("log10_bf", lambda values: values.quantile(0.05)),
         log10_bf_median=("log10_bf", "median"),
         log10_bf_q95=("log10_bf", lambda values: values.quantile(0.95)),

@@ -23,7 +23,7 @@ from simulate.ledger import OUTPUTS, Ledger
 from simulate.population import Population, PopulationSource
 from simulate.recovery_page import write_recovery
 from simulate.recovery_results import Recovery
-from simulate.scenario import Scenario, StudySource
+from simulate.scenario import REAL_PAIR_SD, Scenario, StudySource, check_pair_sd
 from simulate.synthetic import DEFAULT_MODEL
 from stimuli.front_ends import PAPER_FRONT_ENDS
 
@@ -41,6 +41,8 @@ def run_recovery(
     replicates: int,
     *,
     trials: int | Sequence[int] | None = None,
+    objects: int | Sequence[int] | None = None,
+    pair_sd: float | None = None,
     models: str | Sequence[str] | None = None,
     population: PopulationSource = None,
     spread: float = 0.2,
@@ -56,8 +58,12 @@ def run_recovery(
 ) -> Recovery:
     """Simulate, fit and score, `replicates` times for each size and each generating model.
 
-    Lists of `participants` and `trials` are crossed, for planning. A "models" study lets each of
-    `models` generate data and fits them all; the other kinds take one model. Each replicate's
+    Lists of `participants`, `trials` and `objects` are crossed, for planning. With `objects`, each
+    replicate draws that many from each category, and makes its own list. `pair_sd` is as in
+    `simulate_observers`; its default is 0.07 in a "models" study, and otherwise 0.
+
+    A "models" study lets each of `models` generate data and fits them all; the other kinds take
+    one model. Each replicate's
     group parameters are the population's, times a log-normal factor whose SD is `spread`, except
     in "calibration", which draws them from the priors. Only the first category is used, unless
     `categories` names some. `settings` are the fields of `FitOptions`, and the other arguments
@@ -71,17 +77,22 @@ def run_recovery(
         models = models or [people.model]
     chosen = _models(kind, models, list(named_distances(distances)))
     sizes, lengths = _as_list(participants), _as_list(trials)
-    if not 1 <= replicates * len(sizes) * len(lengths) * len(chosen) <= MAX_REPLICATES:
+    counts = _as_list(objects)
+    designs_in_all = len(sizes) * len(lengths) * len(counts)
+    pair_sd = REAL_PAIR_SD * (kind == "models") if pair_sd is None else pair_sd
+    check_pair_sd(pair_sd)
+    if not 1 <= replicates * designs_in_all * len(chosen) <= MAX_REPLICATES:
         raise InputError(f"A study has from 1 to {MAX_REPLICATES:,} replicates in all.")
     if not 0 <= spread <= 1:
         raise InputError(f"spread must be from 0 to 1, not {spread:g}.")
     if max(sizes) > MAX_PARTICIPANTS:
         raise InputError(f"The limit is {MAX_PARTICIPANTS:,} participants in one fit.")
     if kind == "calibration" and (
-        population is not None or len(categories or ()) > 1 or len(sizes) * len(lengths) > 1
+        population is not None or len(categories or ()) > 1 or designs_in_all > 1 or pair_sd
     ):
         raise InputError(
-            "Calibration takes one category and one size, and no population: it uses the priors."
+            "Calibration takes one category and one size, and no population or pair_sd: "
+            "it uses the priors."
         )
 
     scenarios = []
@@ -94,19 +105,25 @@ def run_recovery(
             study=study,
             trials=length,
             categories=categories,
+            every_image=objects is not None,
         )
         scenarios.append(scenario if categories else scenario.first_category())
-        _check(scenarios[-1], chosen, sizes, people if kind != "calibration" else None)
+        for count in counts:
+            drawn = scenarios[-1]
+            if count is not None:
+                drawn = drawn.with_objects(count, np.random.default_rng(options.seed))
+            _check(drawn, chosen, sizes, people if kind != "calibration" else None)
     tasks = [
-        work.Replicate(scenario, people, spread, model, tuple(chosen), size, number)
-        for number, scenario, size, model in product(
-            range(1, replicates + 1), scenarios, sizes, chosen
+        work.Replicate(scenario, people, spread, model, tuple(chosen), size, number, pair_sd, count)
+        for number, scenario, count, size, model in product(
+            range(1, replicates + 1), scenarios, counts, sizes, chosen
         )
     ]
     record = options.model_dump(exclude={"max_sweeps"}) | {
         "kind": kind,
         "models": chosen,
         "spread": spread,
+        "pair_sd": pair_sd,
         "population": people.model_dump(),
         "categories": sorted(set(scenarios[0].design["category"])),
     }

@@ -9,14 +9,21 @@ import pandas as pd
 
 from experiment.plan import Stimuli
 from fit.compiled import Floats
-from fit.fitting import random_stream
 from fit.inputs import DistanceSource, named_distances
 from fit.options import FitOptions
 from fit.priors import group_names
+from fit.streams import random_stream
 from lookalike.errors import InputError
 from lookalike.tables import write_table
 from simulate.population import Population, PopulationSource, draw_participants, pinned
-from simulate.scenario import Block, Scenario, StudySource, participant_names, trial_table
+from simulate.scenario import (
+    Block,
+    Scenario,
+    StudySource,
+    check_pair_sd,
+    participant_names,
+    trial_table,
+)
 
 DEFAULT_MODEL = "resnet50"
 
@@ -46,16 +53,18 @@ def simulate_observers(
     trials: int | None = None,
     categories: str | Sequence[str] | None = None,
     lapse: float = 0.02,
+    pair_sd: float = 0.0,
     seed: int = 0,
 ) -> Observers:
     """Run LBA observers through the lab task's design, with lapses and time-outs.
 
     `stimuli` is a folder or manifest, on which the model's front end is run unless `distances` has
     it; the default is the package's example. `study` is the lab task's settings, and `trials` the
-    count per category.
+    count per category. `pair_sd` is the SD of a drift that each image pair adds for everyone.
     `model` defaults to that of a fit given as `population`, the first of `distances`, or ResNet50.
     """
     options = FitOptions.checked({"seed": seed, "lapse": lapse}, "Options")
+    check_pair_sd(pair_sd)
     people = Population.load(population)
     model = model or people.model or next(iter(named_distances(distances)), DEFAULT_MODEL)
     scenario = Scenario.build(
@@ -71,7 +80,10 @@ def simulate_observers(
     blocks, rng = scenario.blocks(model), random_stream(seed, "observers")
     groups = [pinned(block.group_of(people), block.problem.prior) for block in blocks]
     thetas = draw_people(blocks, groups, participants, people.correlation, rng=rng)
-    responses = [block.respond(theta, rng=rng) for block, theta in zip(blocks, thetas, strict=True)]
+    responses = [
+        block.respond(theta, pair_sd=pair_sd, rng=rng)
+        for block, theta in zip(blocks, thetas, strict=True)
+    ]
     truth = pd.concat(map(_truth, blocks, groups, thetas), ignore_index=True)
     return Observers(trial_table(blocks, responses, digits=4), truth)
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from fit import drift_models
+from fit import drift_models, lba
 from fit.likelihood import log_likelihoods, new_scratch, pack, trial_densities, trial_drifts
-from fit.predictions import simulate_trials
+from fit.trial_scores import drifts_at
 from fit.vector_math import upper_quantiles
 from tests.reference import exact_log_likelihood, textbook_densities
 
@@ -21,7 +21,8 @@ def participant(theta, lapse, seed, trials=180):
     distance = single(rng.choice(np.r_[0, 0, 0, rng.uniform(0.3, 2, 9)], trials))
     drift = drift_models.similarity_drift
     blank = pack(counts, np.array([distance] * 3), drift, constants)
-    same, rt = simulate_trials(blank, theta[:, None], inside=True, rng=rng)
+    v = drifts_at(blank, theta[None, :, None])[0].astype(float)
+    same, rt = lba.simulate(v, counts, theta[None], blank.constants, True, rng)
     likelihood = pack(counts, np.array([rt, same, distance]), drift, constants)
     return likelihood, same, single(rt), 1 / (1 + theta[6] * np.exp(theta[5] * distance))
 
