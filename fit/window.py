@@ -15,8 +15,8 @@ OFTEN = 0.02
 MIN_TIME_OUTS = 3
 # In seconds. A shorter gap may be a coarse clock's.
 MIN_GAP = 0.11
-# The number of responses by which a cut at the fast end is judged.
-FASTEST = 20
+# The number of responses by which a cut is judged.
+OUTERMOST = 20
 
 
 def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, float, str]:
@@ -31,8 +31,9 @@ def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, flo
     lower, notes = options.min_rt, []
     if upper <= lower:
         raise InputError(f"{category}: the window would end at {upper:g} s, before min_rt.")
+    rts = np.sort(trials["rt"].dropna().to_numpy())
     chosen_by_user = "min_rt" in options.model_fields_set
-    if not chosen_by_user and (cut := _abrupt_start(trials["rt"], lower)) and cut < upper:
+    if not chosen_by_user and (cut := _sharp_edge(rts, lower)) and cut < upper:
         lower = cut
         notes.append(
             f"{category}: the window starts at {cut:g} s, as responses begin abruptly there, as "
@@ -43,15 +44,15 @@ def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, flo
     return lower, upper, " ".join(notes)
 
 
-def _abrupt_start(column: pd.Series, usual_start: float) -> float | None:
-    """The fastest RT, if responses are at once nearly as dense as a little later on."""
-    rts = np.sort(column.dropna().to_numpy())
-    if len(rts) <= 10 * FASTEST:
+def _sharp_edge(rts: Floats, limit: float) -> float | None:
+    """The first of `rts`, which are sorted inward from one end, if they stop short of `limit`."""
+    if len(rts) <= 10 * OUTERMOST:
         return None
-    first, second = np.diff(rts[[0, FASTEST, 2 * FASTEST]])
-    gap = min(rts[0] - usual_start, 0.25 * rts[0])
-    # At the rate of the fastest few, at least as many again were due in the gap. Under a race's
-    # own gradual start, the fastest few would be spread some four times as widely as the next.
+    inward = np.sign(rts[-1] - rts[0])
+    first, second = inward * np.diff(rts[[0, OUTERMOST, 2 * OUTERMOST]])
+    gap = min(inward * (rts[0] - limit), 0.25 * rts[0])
+    # At the rate of the outermost few, as many again were due in the gap. In a natural tail, they
+    # would be spread four or five times as widely as the next few.
     return float(rts[0]) if gap > max(first, 0.02) and first <= 2.5 * second else None
 
 
@@ -69,7 +70,8 @@ def _suitable_end(trials: pd.DataFrame) -> tuple[float, str]:
     # Time-outs make a deadline likely, so that less of a gap will do.
     if time_outs >= MIN_TIME_OUTS and (cut := _abrupt_end(usual, slowest=5, missing=10, strays=0)):
         return cut, f"responses stop there, and {time_outs} trials timed out"
-    if cut := _abrupt_end(usual, slowest=20, missing=60, strays=len(usual) // 100):
+    with_strays = _abrupt_end(usual, slowest=OUTERMOST, missing=60, strays=len(usual) // 100)
+    if cut := with_strays or _sharp_edge(rts[::-1], USUAL_END):
         return cut, "responses stop abruptly there, as if slower ones had been removed"
     return USUAL_END, ""
 

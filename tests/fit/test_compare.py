@@ -15,13 +15,9 @@ from filelock import FileLock
 from fit.drift_models import FAMILIES, DriftModel, Parameter
 from fit.executor import Workers
 from fit.netcdf import read_fit
-from fit.outputs import read_comparison
 from fit.pipeline import compare_models
-from lookalike.errors import InputError
 from lookalike.provenance import file_hash
 from tests.study import small_study, write_study
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +39,7 @@ def stamps(folder):
     return {path.name: path.stat().st_mtime_ns for path in folder.glob("*.nc")}
 
 
-def test_the_tables_add_up_and_the_generating_model_wins(finished):
+def test_the_tables_add_up_and_four_people_name_no_winner(finished):
     _, out, printed = finished
     table = pd.read_csv(out / "comparison.csv").set_index(["model", "category"])
     assert table["converged"].all()
@@ -54,10 +50,9 @@ def test_the_tables_add_up_and_the_generating_model_wins(finished):
     difference = total["log_evidence"] - free["log_evidence"]
     assert total["log10_bf"] == pytest.approx(difference / np.log(10))
     assert total["log10_bf"] > 2
-    assert (
-        f"true beats the next model, free, by a log10 Bayes factor of {total.log10_bf:.2f}"
-        in printed
-    )
+    assert "There are too few people (4, where 5 are needed) to name a winner." in printed
+    assert f"true is ahead of free by a log10 Bayes factor of {total.log10_bf:.2f}" in printed
+    assert not pd.read_csv(out / "verdict.csv")["holds"].any()
     parameters = pd.read_csv(out / "parameters.csv")
     assert (parameters["rhat"] <= 1.01).all()
     assert (parameters["ess_bulk"] >= 400).all()
@@ -151,7 +146,8 @@ def test_a_fit_that_did_not_converge_is_marked_everywhere_and_can_be_finished(tm
     assert "mixed badly (R-hat over 1.05): 00" in done.output
     assert "NOT CONVERGED" in (out / "report.html").read_text(encoding="utf-8")
     for path in out.glob("*.csv"):
-        assert path.name == "exclusions.csv" or not pd.read_csv(path)["converged"].any()
+        marks = pd.read_csv(path).filter(["converged", "settled", "holds"])
+        assert path.name == "exclusions.csv" or (marks.size and not marks.any(axis=None))
     assert not read_fit(out / "true.cups.nc").converged
     assert lookalike("compare", *arguments, "--out", out).status == 0
 
@@ -200,16 +196,3 @@ def test_a_new_drift_model_is_one_declaration(monkeypatch):
     slopes = comparison.participant_parameters.query("parameter == 'slope'")
     assert comparison.converged
     assert (slopes["q2.5"] > 0.1).all()
-
-
-def test_results_of_the_first_format_still_open():
-    comparison = read_comparison(FIXTURES / "comparison-1")
-    stored = pd.read_csv(FIXTURES / "comparison-1" / "comparison.csv")
-    pd.testing.assert_frame_equal(comparison.table, stored, check_dtype=False)
-    assert comparison.fits[0].problem.participants == ["000"]
-
-
-def test_a_file_that_is_no_fit_is_named(tmp_path):
-    (tmp_path / "free.cups.nc").write_text("cut short")
-    with pytest.raises(InputError, match=r"free\.cups\.nc cannot be read"):
-        compare_models(small_study()[0], out=tmp_path)

@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from fit.diagnostics import ess_mean, rhat_and_ess
+from fit.diagnostics import ess_mean, ess_tail, rhat_and_ess
 from fit.posterior import Posterior
 from fit.proposals import no_second_modes
 
@@ -24,6 +24,8 @@ def test_rhat_and_ess_equal_arviz(persistence):
     assert rhat == pytest.approx(array_stats.rhat(draws, **axes), rel=1e-6)
     assert ess == pytest.approx(array_stats.ess(draws, method="bulk", **axes), rel=5e-3)
     assert ess_mean(draws) == pytest.approx(array_stats.ess(draws, method="mean", **axes), rel=5e-3)
+    tail = array_stats.ess(draws[..., 30:], method="tail", prob=(0.025, 0.975), **axes)
+    assert ess_tail(draws[..., 30:]) == pytest.approx(tail, rel=0.01)
 
 
 def test_each_rule_of_convergence_can_fail():
@@ -34,5 +36,6 @@ def test_each_rule_of_convergence_can_fail():
     assert not converged(groups + 0.2 * apart, thetas)
     assert not converged(groups[:, :80], thetas[:, :80])
     assert not converged(np.ones_like(groups), thetas)
-    assert converged(groups, thetas + apart * (np.arange(100) < 1))
-    assert not converged(groups, thetas + apart * (np.arange(100) < 2))
+    assert converged(groups, thetas + 0.32 * apart * (np.arange(100) < 1))
+    assert not converged(groups, thetas + 0.32 * apart * (np.arange(100) < 3))
+    assert not converged(groups, thetas + apart * (np.arange(100) < 1))

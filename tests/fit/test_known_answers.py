@@ -5,7 +5,9 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from fit.pipeline import compare_models
+from stimuli.distance_files import read_distances
 from tests.reference import textbook_densities
+from tests.shuffled_tables import QuickLeads, shuffled_table
 from tests.study import small_study
 
 
@@ -24,14 +26,31 @@ def test_the_tiny_study_has_its_exact_evidences(shared_data, trials):
         assert found[row.model] == pytest.approx(row.log_evidence, abs=0.3)
 
 
-def test_the_papers_participants_give_the_expected_evidences_and_parameters(shared_data):
+@pytest.fixture(scope="module")
+def greeble1(shared_data):
     folder = shared_data / "novel_objects"
-    comparison = compare_models(
+    return compare_models(
         folder / "trials.csv.gz",
         {"cnn": folder / "distances.csv.gz"},
         models=["cnn", "cnn+free"],
         categories=["greeble1"],
     )
+
+
+def test_the_real_network_holds_over_free_and_shuffled_ones_do_not(shared_data, greeble1):
+    folder, rng = shared_data / "novel_objects", np.random.default_rng(0)
+    lead = greeble1.verdict.set_index(["category", "model", "rival"]).loc["all", "cnn+free", "free"]
+    assert lead["holds"]
+    quick, real = QuickLeads(greeble1.fits_of("free")), read_distances(folder / "distances.csv.gz")
+    assert quick.of(real).loc["all", "lead"] == pytest.approx(lead["lead"], rel=0.25)
+    trials = pd.read_csv(folder / "trials.csv.gz").query("category == 'greeble1'")
+    trials = trials.drop_duplicates(["study_image", "test_image"])
+    shuffled = [quick.of(read_distances(shuffled_table(trials, real, rng))) for _ in range(20)]
+    assert np.mean([(each["lead"] > each["margin"]).any() for each in shuffled]) <= 0.05
+
+
+def test_the_papers_participants_give_the_expected_evidences_and_parameters(shared_data, greeble1):
+    folder, comparison = shared_data / "novel_objects", greeble1
     assert comparison.converged
     for row in pd.read_csv(folder / "expected_evidence_greeble1.csv").itertuples():
         allowed = 1.5 if row.model == "cnn+free" else 1

@@ -64,16 +64,16 @@ def test_the_page_opens_in_a_browser_with_its_answer_first_and_users_text_as_tex
         timeout=90,
         encoding="utf-8",
     ).stdout
-    assert 'data-probe="Model comparison,6,6,true"' in shown
+    assert 'data-probe="Model comparison,7,7,true"' in shown
     assert "<b>me</b>" not in shown
     assert not re.search(r'(src|href)="(?!data:)', shown)
-    assert shown.index(answer(comparison)[0]) < shown.index("<h2>")
+    assert shown.index(answer(comparison)[0][:40]) < shown.index("<h2>")
 
 
 def test_labels_stay_text_in_files_and_spreadsheets(study):
     _, out, _ = study
     assert len(list(out.glob("*.nc"))) == 4
-    assert len(list(out.glob("figures/*.pdf"))) == len(list(out.glob("figures/*.png"))) == 6
+    assert len(list(out.glob("figures/*.pdf"))) == len(list(out.glob("figures/*.png"))) == 7
     for path in out.glob("*.csv"):
         assert f"'{CATEGORY}" in set(pd.read_csv(path)["category"])
 
@@ -105,14 +105,18 @@ def test_sensitivity_refits_under_other_widths_and_says_when_the_winner_changes(
     alone = compare_models(trials, categories=["mugs"], prior_width=2, workers=1)
     assert free["prior_width"].tolist() == [0.5, 1, 2]
     assert free["log_evidence"].iloc[2] == alone.ranking["log_evidence"].iloc[0]
-    assert "true also leads under priors half and twice as wide." in answer(comparison)
+    assert "true also wins under priors half and twice as wide." in " ".join(answer(comparison))
 
     table = comparison.sensitivity
     swapped = table["model"].where(
         table["prior_width"] != 2, table["model"].map({"true": "free", "free": "true"})
     )
     changed = replace(comparison, sensitivity=table.assign(model=swapped))
-    assert "THE WINNER CHANGES to free under priors 2 times as wide." in answer(changed)
+    assert "CHANGES: under priors 2 times as wide, free wins." in " ".join(answer(changed))
+    lost = replace(
+        comparison, sensitivity=table.assign(wins=table["wins"] & (table["prior_width"] > 0.5))
+    )
+    assert "CHANGES: under priors 0.5 times as wide, no model wins." in " ".join(answer(lost))
 
 
 def test_loo_agrees_with_plain_importance_sampling_on_the_textbook_density(study):
@@ -127,7 +131,9 @@ def test_loo_agrees_with_plain_importance_sampling_on_the_textbook_density(study
     assert np.median(np.abs(pointwise_loo(fit)[0] - plain)) < 0.01
     totals = comparison.loo.set_index(["model", "category"])
     assert totals.loc[("true", "mugs"), "elpd_loo"] == pytest.approx(plain.sum(), abs=2)
-    assert totals.loc[("true", "all"), "elpd_diff"] > 0
+    lead = comparison.verdict.set_index(["model", "category"]).loc[("true", "all")]
+    assert totals.loc[("true", "all"), "elpd_diff"] == pytest.approx(lead["lead"], rel=0.1)
+    assert totals.loc[("true", "all"), "elpd_diff_se"] == lead["lead_se"]
 
 
 def test_images_go_to_bayes_factors_in_one_command(study, tmp_path, lookalike):

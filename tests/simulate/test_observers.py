@@ -133,3 +133,17 @@ def test_the_example_participants_are_those_that_the_rebuild_command_makes():
     assert set(stored["run_mode"]) == {"simulated"}
     assert (stored["response"] == rebuilt["response"]).mean() > 0.999
     assert np.isclose(stored["rt"], rebuilt["rt"], atol=2e-4, equal_nan=True).mean() > 0.999
+
+
+def test_pairs_have_difficulties_of_the_stated_size_that_everyone_shares():
+    def by_pair(pair_sd, drift):
+        population = {"mu_v": drift, "sigma_v": 0.001}
+        trials = simulate_observers(
+            400, model="free", population=population, categories="vosk", trials=600, pair_sd=pair_sd
+        ).trials
+        return (trials["response"] == "same").groupby(trials["trial"]).mean()
+
+    plain = by_pair(0, 0.5)
+    slope = (by_pair(0, 0.55).mean() - by_pair(0, 0.45).mean()) / 0.1
+    added = np.sqrt(by_pair(0.05, 0.5).var() - plain.var())
+    assert added / slope == pytest.approx(0.05, rel=0.15)

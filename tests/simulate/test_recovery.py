@@ -36,7 +36,7 @@ def test_scores_are_those_of_the_textbook_formulas():
             "participant": {"A": [rows.tolist()]},
             "group": {"mu_A": [rows[:, :1].tolist()]},
         }
-        return {"participants": 30, "trials": 9, "estimates": estimates}
+        return {"participants": 30, "trials": 9, "objects": 5, "estimates": estimates}
 
     table = scores.score_parameters(map(outcome, true, mean))[0].set_index("level")
     within = [(values - values.mean(axis=1, keepdims=True)).ravel() for values in (true, mean)]
@@ -93,14 +93,19 @@ def test_weights_are_recovered():
 
 
 def test_models_are_told_apart_and_planning_draws_curves(tmp_path, lookalike):
-    arguments = ["--models", "free,pixels", "--participants", "8,12", "--replicates", 1]
-    done = lookalike("recovery", "models", *arguments, "--out", tmp_path)
-    table = pd.read_csv(tmp_path / "recovery.csv")
+    arguments = ["--models", "free,pixels", "--participants", 12, "--objects", "4,40"]
+    done = lookalike("recovery", "models", *arguments, "--replicates", 1, "--out", tmp_path)
+    table = pd.read_csv(tmp_path / "recovery.csv").set_index("objects")
     assert done.status == 0
     assert len(table) == 2 * 2 * 2
-    assert (table["wins"] == (table["generating"] == table["model"])).all()
-    assert (table["log10_bf_median"] > 0).all()
-    assert "the generating model won 2 of 2" in done.output
+    many = table.loc[40]
+    assert (many["wins"] == (many["generating"] == many["model"])).all()
+    assert (many["log10_bf_median"] > 0).all()
+    assert (many["holds_share"] <= many["wins"]).all()
+    assert many["holds_share"].any()
+    assert not table.loc[4, "holds_share"].any()
+    assert "and a wrong model's in 0%" in done.output
+    assert json.loads((tmp_path / "recovery.json").read_text())["settings"]["pair_sd"] == 0.07
     assert (tmp_path / "figures/planning.pdf").exists()
 
 
@@ -129,6 +134,14 @@ def finished(tmp_path_factory):
     out = tmp_path_factory.mktemp("recovery")
     run_recovery("parameters", replicates=6, **SMALL, out=out, workers=1)
     return out
+
+
+def test_a_study_of_the_first_format_is_taken_up_as_it_stands(tmp_path):
+    out = shutil.copytree(Path(__file__).parent / "fixtures" / "recovery-1", tmp_path / "old")
+    (out / ".lookalike-recovery").touch()
+    stored = pd.read_csv(out / "recovery.csv")
+    again = run_recovery("parameters", 2, 2, trials=40, out=out)
+    assert again.table["rmse"].tolist() == pytest.approx(stored["rmse"].tolist(), rel=1e-5)
 
 
 def test_a_rerun_does_only_what_is_missing_and_failures_are_counted(
@@ -178,15 +191,6 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_numbers(finished, tm
     assert (tmp_path / "recovery.csv").read_text() == (finished / "recovery.csv").read_text()
 
 
-def test_replicates_of_the_first_format_are_still_scored():
-    folder = Path(__file__).parent / "fixtures" / "recovery-1"
-    outcomes = [json.loads(path.read_text()) for path in sorted(folder.glob("replicates/*"))]
-    stored = pd.read_csv(folder / "recovery.csv")
-    assert scores.score_parameters(outcomes)[0]["rmse"].tolist() == pytest.approx(
-        stored["rmse"].tolist(), rel=1e-5
-    )
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -194,6 +198,9 @@ def test_replicates_of_the_first_format_are_still_scored():
         (["parameters", "--models", "free,pixels"], "takes one model"),
         (["parameters", "--trials", "ten"], "whole numbers"),
         (["parameters", "--spread", "-1"], "spread"),
+        (["models", "--objects", "51"], "from 2 to 50"),
+        (["models", "--pair-sd", "7"], "units of drift"),
+        (["calibration", "--pair-sd", "0.1"], "no population or pair_sd"),
         (["calibration", "--trials", "10,20"], "one size"),
     ],
 )
