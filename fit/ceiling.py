@@ -37,7 +37,9 @@ def ceiling_table(fits: Sequence[Fit]) -> pd.DataFrame:
     for k, ending in enumerate(ENDINGS):
         table[f"explained{ending}"] = 1 - missed[k] / between[k]
         table[f"ceiling{ending}"] = np.maximum(1 - noise[k] / between[k], 0)
-    return table.reset_index()
+    fine = pd.Series([fit.converged for fit in fits], keys)
+    converged = [*fine.groupby("model", sort=False).all(), *fine]
+    return table.assign(converged=converged).reset_index()
 
 
 def _sums_of_squares(fit: Fit) -> Floats:

@@ -93,7 +93,12 @@ def by_distance(fits: list[Fit]) -> pd.DataFrame:
         count = squares.size()
         error = np.sqrt(squares.sum() * count / (count - 1).where(count > 1)) / bins.size()
         tables[measure] = bins.mean().assign(observed_se=error, pairs=count, trials=bins.size())
-    return pd.concat(tables, names=["measure"]).reset_index().drop(columns="bin")
+    return (
+        pd.concat(tables, names=["measure"])
+        .reset_index()
+        .drop(columns="bin")
+        .assign(category=TOTAL)
+    )
 
 
 def _beside(labels: pd.DataFrame, values: Floats) -> pd.DataFrame:

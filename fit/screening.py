@@ -161,6 +161,6 @@ def _refuse_own_cuts(data: CategoryData) -> None:
         raise InputError(
             f"Category {data.name!r}: participants lack trials, and each one's RTs stop early, as "
             "if they had been trimmed at that person's own mean plus a few SDs. That biases the "
-            f"fit. Give all trials, or fit only what everyone has, with --max-rt {earliest:g}. "
-            f"{OVERRIDE}"
+            f"fit. Give all trials, or fit only what everyone has, with --max-rt {earliest:g}. If "
+            f"everyone was cut at one time, give that time as --max-rt. {OVERRIDE}"
         )

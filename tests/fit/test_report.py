@@ -75,7 +75,8 @@ def test_labels_stay_text_in_files_and_spreadsheets(study):
     assert len(list(out.glob("*.nc"))) == 4
     assert len(list(out.glob("figures/*.pdf"))) == len(list(out.glob("figures/*.png"))) == 7
     for path in out.glob("*.csv"):
-        assert f"'{CATEGORY}" in set(pd.read_csv(path)["category"])
+        pooled = path.name == "predicted_distances.csv"
+        assert ("all" if pooled else f"'{CATEGORY}") in set(pd.read_csv(path)["category"])
 
 
 def test_the_report_is_rebuilt_from_saved_results_alone(study, tmp_path, lookalike):

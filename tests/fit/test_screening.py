@@ -116,4 +116,7 @@ def test_trimming_at_each_persons_own_mean_is_refused_and_the_remedy_passes(tria
 def test_trials_that_are_missing_for_harmless_reasons_pass(trials):
     assert screened(trials.dropna(subset="rt"))
     assert screened(trials.sample(frac=0.9, random_state=0))
-    assert screened(trials[trials["rt"] < 1.5])
+    assert screened(trials[trials["rt"] < 1.5], max_rt=1.5)
+    assert [end for _, end in screened(trials[trials["rt"] < 1.2])] == pytest.approx(
+        [1.2] * 2, 0.02
+    )
