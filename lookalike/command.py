@@ -4,6 +4,7 @@ Command modules import their heavy dependencies inside the function, so that `--
 """
 
 import atexit
+import errno
 import gc
 import io
 import sys
@@ -15,6 +16,7 @@ from lookalike.errors import InputError
 
 BAD_INPUT = 2
 NOT_CONVERGED = 3
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def run(command: Callable[..., None] | typer.Typer, name: str | None = None) -> None:
@@ -34,9 +36,26 @@ def run(command: Callable[..., None] | typer.Typer, name: str | None = None) -> 
     atexit.register(gc.freeze)
     try:
         app(prog_name=name)
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except Exception as error:
+        if (message := _message_for(error)) is None:
+            raise
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+
+
+def _message_for(error: Exception) -> str | None:
+    """One line for the user, or None for a bug, which keeps its traceback."""
+    if isinstance(error, InputError):
+        return str(error)
+    # A library that fails to write may fail again, in another way, as it tidies up.
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, OSError) and cause.errno in NO_ROOM:
+            limit = "The disk is full" if cause.errno == errno.ENOSPC else "Your disk quota is full"
+            what = cause.filename or "the output"
+            return f"{limit}, so {what} could not be written. Free some space, and run again."
+        cause = cause.__context__
+    return str(error) if isinstance(error, OSError) else None
 
 
 def named_values(pairs: list[str] | None, option: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """One look for every figure, and one way to save them. No display is needed."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from lookalike.errors import InputError
-from lookalike.files import atomic_path
+from lookalike.files import write_bytes
+from lookalike.fonts import fonts_for
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -42,13 +44,22 @@ def figure_style() -> Iterator[None]:
 
 @figure_style()
 def save_figure(figure: Figure, stem: Path) -> Path:
-    """Write `stem`.pdf and `stem`.png, and return the PNG's path."""
-    for suffix in SUFFIXES:
-        path = stem.with_name(stem.name + suffix)
-        with atomic_path(path) as partial:
-            figure.savefig(partial, metadata=METADATA)
-        # The layout is the slow part, and the second format can reuse it.
-        figure.set_layout_engine("none")
+    """Write a figure as PDF and PNG, with installed fonts for any letters that its own lacks.
+
+    Args:
+        figure: The figure.
+        stem: Its path, without a suffix.
+
+    Returns:
+        The PNG's path.
+    """
+    with fonts_for(figure):
+        for suffix in SUFFIXES:
+            path, content = stem.with_name(stem.name + suffix), io.BytesIO()
+            figure.savefig(content, format=suffix[1:], metadata=METADATA)
+            write_bytes(path, content.getvalue())
+            # The layout is the slow part, and the second format can reuse it.
+            figure.set_layout_engine("none")
     return path
 
 

@@ -1,5 +1,6 @@
 """Features on disk: a folder for each state of a front end, and in it a file for each image."""
 
+import io
 import json
 import os
 from pathlib import Path
@@ -9,11 +10,11 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from lookalike.files import atomic_path
+from lookalike.files import write_bytes
 from lookalike.provenance import value_hash
 from lookalike.records import write_json
 
-# Raise it when a front end comes to give other features for the same record.
+# Raise it when the files or their names change.
 FORMAT_VERSION = 1
 
 Record = dict[str, Any]
@@ -46,8 +47,10 @@ class FeatureCache:
             return None
 
     def write(self, record: Record, image_hash: str, features: NDArray[Any]) -> None:
-        with atomic_path(self._entry(record, image_hash)) as partial:
-            np.save(partial, features)
+        # NumPy's own error on a full disk does not say what went wrong.
+        content = io.BytesIO()
+        np.save(content, features)
+        write_bytes(self._entry(record, image_hash), content.getvalue())
 
     def _answer(self, request: Record) -> Path:
         return self.folder / f"{value_hash(request)[:32]}.json"
