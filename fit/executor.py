@@ -1,5 +1,10 @@
 """Run independent tasks on this machine's cores, or on a Dask cluster."""
 
+import multiprocessing
+import os
+import sys
+import threading
+import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,12 +58,32 @@ class Workers:
         threads = -(-cores // processes)
         # Unlike multiprocessing, this needs neither fork nor a main guard in the user's script.
         parallel = joblib.Parallel(
-            processes, return_as="generator_unordered", batch_size=1, max_nbytes=None
+            processes,
+            return_as="generator_unordered",
+            batch_size=1,
+            max_nbytes=None,
+            initializer=_end_with,
+            initargs=(os.getpid(),),
         )
         yield from parallel(
             joblib.delayed(_numbered)(function, position, task, threads)
             for position, task in enumerate(tasks)
         )
+
+
+def _end_with(parent: int) -> None:
+    """End this worker when its parent ends. One that is killed cannot tell its workers to."""
+
+    def watch() -> None:
+        if sys.platform == "win32":
+            # There an orphan keeps its parent's number, but can wait on a handle to it.
+            multiprocessing.parent_process().join()
+        else:
+            while os.getppid() == parent:
+                time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _numbered(function: Callable[..., Any], position: int, *arguments: Any) -> tuple[int, Any]:
