@@ -1,10 +1,13 @@
-"""Features or distances that another tool saved as a NumPy or MATLAB array, with names."""
+"""Features or distances that another tool saved as an array of numbers, with names."""
 
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 from scipy.io import loadmat, whosmat
@@ -14,12 +17,34 @@ from scipy.spatial.distance import squareform
 from lookalike.errors import InputError
 from lookalike.files import read_text
 from lookalike.tables import clean_text
+from stimuli.distance_records import HDF5_SUFFIXES
 from stimuli.distance_tables import DistanceMatrix
 from stimuli.features import MAX_FEATURE_BYTES, Features, check_request
+from stimuli.names import UnmatchedError, match_names
 from stimuli.similarities import names_distances, names_similarities, refuse_similarities
 
-ARRAY_SUFFIXES = (".npy", ".mat")
 NAME_HEADERS = ("image", "images", "name", "names", "file", "filename", "file_name")
+# How a file from `numpy.savetxt` begins. A table has a name or a gap there, and a list one name.
+TWO_NUMBERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[-+]?\d\S*[ \t]+[-+]?\d[-+.\deE]*\s)")
+
+
+def is_array_file(path: Path) -> bool:
+    """Whether a file is one for `read_array_file`.
+
+    Args:
+        path: The file.
+
+    Returns:
+        False for a table with names on its axes, and for rsatoolbox's HDF5.
+    """
+    suffix = path.suffix.lower()
+    if suffix in HDF5_SUFFIXES:
+        with suppress(OSError), h5py.File(path, "r") as file:
+            return "pattern_descriptors" not in file
+    if suffix == ".txt" and "feature" in path.stem.lower() and path.is_file():
+        with path.open("rb") as text:
+            return bool(TWO_NUMBERS.match(text.read(200)))
+    return suffix in (".npy", ".mat", ".pt")
 
 
 def read_array_file(
@@ -27,11 +52,16 @@ def read_array_file(
 ) -> Features | DistanceMatrix:
     """Read features with one row per image, a square matrix of distances, or `pdist`'s vector.
 
-    `names` is a text file with one image name a line, in the array's order. By default it is the
-    list in a .mat file, or else the .txt file of the same name or `file_names.txt` beside it.
+    Args:
+        path: A .npy, .mat or HDF5 file, or a .txt of features from `numpy.savetxt`.
+        names: A text file with one image name a line, in the array's order. By default it is the
+            list in the file, or else the .txt file of the same name or `file_names.txt` beside it.
+
+    Returns:
+        Features or distances, by the array's shape and name.
     """
     path = Path(path)
-    variables = _matlab_variables(path) if path.suffix.lower() == ".mat" else _numpy_array(path)
+    variables = _variables(path)
     lists = {key: found for key, value in variables.items() if (found := _texts(value))}
     if lists and names is None:
         # A list of the images' categories has repeats, and cannot be their names.
@@ -45,6 +75,8 @@ def read_array_file(
         raise InputError(f"{path}: two images have the name {twice!r}. Add their folders to it.")
 
     arrays = {key: value for key, value in variables.items() if _is_numeric(value)}
+    if (rows := _one_array_an_image(arrays, images)) is not None:
+        return Features(tuple(images), rows, str(path))
     fitting = [key for key, array in arrays.items() if _fits(array.shape, len(images))]
     if not fitting:
         shapes = ", ".join(f"{key} has the shape {array.shape}" for key, array in arrays.items())
@@ -56,6 +88,18 @@ def read_array_file(
     fitting = [key for key in fitting if arrays[key].shape != (len(images),)] or fitting
     key = _choose(fitting, ("distances", "rdm", "features"), "array", path)
     return _interpret(key, arrays[key], tuple(images), str(path))
+
+
+def _one_array_an_image(arrays: dict[str, NDArray[Any]], images: list[str]) -> NDArray[Any] | None:
+    """thingsvision's .mat file has a variable for each image, which is named after it."""
+    try:
+        found = match_names(images, list(arrays), "the variables")
+    except UnmatchedError:
+        return None
+    rows = list(arrays.values())
+    if len({rows[i].shape for i in found}) > 1:
+        return None
+    return np.array([rows[i].ravel() for i in found])
 
 
 def _interpret(
@@ -96,6 +140,40 @@ def _choose(keys: list[str], preferred: tuple[str, ...], what: str, path: Path) 
             f"Save only one, or call it {preferred[0]!r} or {preferred[-1]!r}."
         )
     return found[0]
+
+
+def _variables(path: Path) -> dict[str, Any]:
+    suffix = path.suffix.lower()
+    if suffix == ".pt":
+        raise InputError(f"{path} is one of torch's files. Save the features as .npy.")
+    readers = {".mat": _matlab_variables, ".txt": _text_array}
+    readers |= dict.fromkeys(HDF5_SUFFIXES, _hdf5_datasets)
+    return readers.get(suffix, _numpy_array)(path)
+
+
+def _text_array(path: Path) -> dict[str, Any]:
+    try:
+        return {path.stem: np.loadtxt(read_text(path).splitlines(), ndmin=2)}
+    except ValueError as error:
+        cause = str(error).partition(";")[0].rstrip(".")
+        raise InputError(f"{path} is not rows of numbers with spaces between ({cause}).") from error
+
+
+def _hdf5_datasets(path: Path) -> dict[str, Any]:
+    try:
+        with h5py.File(path, "r") as file:
+            keys: list[str] = []
+            file.visit(keys.append)
+            found = {key: file[key] for key in keys if isinstance(file[key], h5py.Dataset)}
+            _refuse_large(sum(dataset.nbytes for dataset in found.values()), path)
+            return {
+                key.replace("/", "."): (
+                    dataset.asstr("utf-8") if h5py.check_string_dtype(dataset.dtype) else dataset
+                )[()]
+                for key, dataset in found.items()
+            }
+    except (OSError, ValueError, RuntimeError, KeyError) as error:
+        raise InputError(f"{path} is not a readable HDF5 file ({error}).") from error
 
 
 def _numpy_array(path: Path) -> dict[str, Any]:
@@ -145,6 +223,7 @@ def _texts(value: Any) -> list[str]:
 
 def _names_beside(path: Path) -> Path:
     choices = [path.with_suffix(".txt"), *map(path.with_name, ("file_names.txt", "names.txt"))]
+    choices = [choice for choice in choices if choice != path and not is_array_file(choice)]
     for choice in choices:
         if choice.is_file():
             return choice

@@ -1,7 +1,7 @@
 """Categorical basis functions (Riesenhuber and Poggio): supervised units over unlabelled ones."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -103,7 +103,9 @@ def output_distances(outputs: pd.DataFrame, features: Features, **record: Any) -
     made_with = dict(features.made_with) | {"cbf": {"classes": list(map(str, outputs)), **record}}
     name = features.made_with.get("front_end", "features")
     made_with["front_end"] = f"CBF on {name}"
-    return Features(features.images, outputs.to_numpy(), "the CBF's outputs", made_with).distances()
+    return replace(
+        features, values=outputs.to_numpy(), source="the CBF's outputs", made_with=made_with
+    ).distances()
 
 
 def _frame(outputs: Floats, features: Features, classes: pd.Index) -> pd.DataFrame:

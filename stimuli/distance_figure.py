@@ -9,9 +9,9 @@ from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 
 from lookalike.errors import InputError
 from lookalike.figures import COLOURS, figure_style
-from stimuli.distance_tables import DistanceMatrix
+from stimuli.backgrounds import Background, picture
+from stimuli.distance_tables import UNSTATED, DistanceMatrix
 from stimuli.image_lists import Images, list_images, manifest_of
-from stimuli.images import WHITE, fitted, load_image
 from stimuli.names import match_names
 from stimuli.scaling import Floats, scaling_map
 
@@ -22,11 +22,21 @@ MARKER = 1 / 13
 
 
 @figure_style()
-def distance_figure(distances: DistanceMatrix, images: Images | None = None) -> Figure:
+def distance_figure(
+    distances: DistanceMatrix, images: Images | None = None, *, background: Background = None
+) -> Figure:
     """Draw both panels, grouped by category where `images` has a manifest.
 
     Every image is a dot, and as many as fit without overlapping are shown as pictures. Of more
     than 1,000 images, 1,000 evenly spaced ones are drawn.
+
+    Args:
+        distances: A square table.
+        images: Its images, as in `list_images`, if they are to be shown.
+        background: The colour behind transparent images, as in `stimuli.backgrounds.picture`.
+
+    Returns:
+        The matrix on the left, and the map on the right.
     """
     if not isinstance(distances, DistanceMatrix):
         raise InputError(f"{distances.source} lists pairs, and the figure needs a square table.")
@@ -44,16 +54,16 @@ def distance_figure(distances: DistanceMatrix, images: Images | None = None) -> 
     figure = Figure(figsize=(11, 5.4), layout="compressed")
     left, right = figure.subplots(1, 2)
     _draw_matrix(left, values, shown, distances.measure)
-    _draw_map(right, values, shown)
+    _draw_map(right, values, shown, background)
     if len(shown) < len(distances.images):
         figure.suptitle(f"{len(shown)} of {len(distances.images)} images")
     return figure
 
 
 def _draw_matrix(axes: Axes, values: Floats, shown: pd.DataFrame, measure: str) -> None:
-    picture = axes.imshow(values, cmap="magma_r", interpolation="antialiased")
-    label = "Distance" if measure == "unstated" else f"{measure.capitalize()} distance"
-    axes.figure.colorbar(picture, ax=axes, label=label, shrink=0.7)
+    matrix = axes.imshow(values, cmap="magma_r", interpolation="antialiased")
+    label = "Distance" if measure == UNSTATED else f"{measure.capitalize()} distance"
+    axes.figure.colorbar(matrix, ax=axes, label=label, shrink=0.7)
     groups = shown["category"] if shown["category"].nunique() > 1 else shown["image"]
     middles = pd.Series(range(len(shown))).groupby(groups.to_numpy(), sort=False).mean()
     middles = middles.iloc[:: 1 + (len(middles) - 1) // MAX_LABELS]
@@ -63,7 +73,7 @@ def _draw_matrix(axes: Axes, values: Floats, shown: pd.DataFrame, measure: str) 
     axes.set_title("Distances")
 
 
-def _draw_map(axes: Axes, values: Floats, shown: pd.DataFrame) -> None:
+def _draw_map(axes: Axes, values: Floats, shown: pd.DataFrame, background: Background) -> None:
     points, stress = scaling_map(values)
     codes, categories = pd.factorize(shown["category"])
     colours = np.array(COLOURS)[codes % len(COLOURS)]
@@ -81,7 +91,7 @@ def _draw_map(axes: Axes, values: Floats, shown: pd.DataFrame) -> None:
     for point, path, colour in zip(points, shown["path"], colours, strict=True):
         if path is not None and (np.abs(taken - point).max(axis=1) > MARKER * side).all():
             taken = np.vstack([taken, point])
-            thumbnail = fitted(load_image(path, enough=192), (96, 96), "lanczos", WHITE)
+            thumbnail = picture(path, background, side=96)
             marker = OffsetImage(np.asarray(thumbnail), zoom=0.24)
             frame = {"edgecolor": colour, "linewidth": 0.8}
             axes.add_artist(AnnotationBbox(marker, point, pad=0.05, bboxprops=frame))

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from lookalike.errors import InputError
 from lookalike.table_files import column_key
 from lookalike.tables import Table, keyword, read_table
-from stimuli.array_files import ARRAY_SUFFIXES, read_array_file
+from stimuli.array_files import is_array_file, read_array_file
 from stimuli.distance_records import HDF5_SUFFIXES, read_record
-from stimuli.distance_tables import ROUNDING, DistanceMatrix, Distances, PairDistances
+from stimuli.distance_tables import ROUNDING, UNSTATED, DistanceMatrix, Distances, PairDistances
 from stimuli.features import Features
 from stimuli.rsatoolbox_files import read_rsatoolbox
 from stimuli.similarities import names_distances, names_similarities, refuse_similarities
@@ -24,8 +24,14 @@ PAIR_COLUMNS = ("study_image", "test_image")
 def read_distances(source: str | Path | pd.DataFrame | Distances) -> Distances:
     """Read a square table with image names on both axes, or a table with one row per pair.
 
-    Also read are rsatoolbox's HDF5, and the .npy and .mat files of `read_array_file`, where
-    features give Euclidean distances.
+    Also read are rsatoolbox's HDF5, and the arrays of `read_array_file`, where features give
+    Euclidean distances.
+
+    Args:
+        source: A file, a DataFrame, or distances that were read before.
+
+    Returns:
+        The distances, with the record of how they were made if lookalike made them.
     """
     if isinstance(source, Distances):
         return source
@@ -34,14 +40,14 @@ def read_distances(source: str | Path | pd.DataFrame | Distances) -> Distances:
     path = Path(source)
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
-    if path.suffix.lower() in ARRAY_SUFFIXES:
+    if is_array_file(path):
         found = read_array_file(path)
         return found.distances() if isinstance(found, Features) else found
     record = read_record(path)
     hdf5 = path.suffix.lower() in HDF5_SUFFIXES
     distances = read_rsatoolbox(path) if hdf5 else _read_tabular(path, ours=bool(record))
     if record and isinstance(distances, DistanceMatrix):
-        return replace(distances, measure=record["measure"], made_with=record["made_with"])
+        return replace(distances, **record)
     return distances
 
 
@@ -169,4 +175,5 @@ def _read_pairs(table: Table) -> PairDistances:
         np.abs(distance - distance[first][group]) > ROUNDING * distance.max(),
         lambda i: f"this pair has another distance in row {table.cells.index[first[group[i]]]}.",
     )
-    return PairDistances(tuple(images), pairs[first], squared[first], source=table.source)
+    measure = UNSTATED if columns == ["distance"] else "euclidean"
+    return PairDistances(tuple(images), pairs[first], squared[first], measure, table.source)

@@ -24,7 +24,7 @@ def record_of(distances: DistanceMatrix) -> dict[str, Any]:
 
 def write_record(distances: DistanceMatrix, path: Path) -> None:
     record = record_of(distances) | {"sha256": file_hash(path)}
-    write_json(_beside(path), record)
+    write_json(_beside(path), record | {"image_hashes": dict(distances.image_hashes)})
 
 
 def read_record(path: Path) -> dict[str, Any] | None:
@@ -35,7 +35,8 @@ def read_record(path: Path) -> dict[str, Any] | None:
             return None
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} is from a later version of lookalike. Please upgrade.")
-        return {key: record[key] for key in ("measure", "made_with")}
+        stated = {key: record[key] for key in ("measure", "made_with")}
+        return stated | {"image_hashes": record.get("image_hashes", {})}
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

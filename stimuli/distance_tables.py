@@ -13,6 +13,8 @@ from stimuli.names import UnmatchedError, match_names
 
 # Differences below this share of the largest distance are rounding.
 ROUNDING = 1e-3
+# The measure of a table that does not say how it was computed.
+UNSTATED = "unstated"
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,12 @@ class DistanceMatrix:
 
     images: tuple[str, ...]
     values: NDArray[np.float64]
-    measure: str = "unstated"
+    measure: str = UNSTATED
     source: str = "the distances"
     # The front end, its weights and their revision, where we computed the distances.
     made_with: Mapping[str, Any] = field(default_factory=dict)
+    # The SHA-256 of each image's file, where we computed the distances.
+    image_hashes: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def checked(
@@ -32,7 +36,7 @@ class DistanceMatrix:
         images: Iterable[str],
         values: NDArray[np.floating],
         *,
-        measure: str = "unstated",
+        measure: str = UNSTATED,
         source: str = "the distances",
         rows: Iterable[int] | None = None,
     ) -> "DistanceMatrix":
@@ -80,7 +84,7 @@ class PairDistances:
     images: tuple[str, ...]
     pairs: NDArray[np.intp]
     squared: NDArray[np.float64]
-    measure: str = "unstated"
+    measure: str = UNSTATED
     source: str = "the distances"
 
     def between(self, study: Iterable[str], test: Iterable[str]) -> NDArray[np.float64]:

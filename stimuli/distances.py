@@ -18,7 +18,7 @@ def command(
         Path,
         Argument(
             help="A folder of images or a manifest. Without --front-end, a file to convert: "
-            ".npy, .mat, rsatoolbox's HDF5 or a square table."
+            ".npy, .mat, HDF5, thingsvision's .txt or a square table."
         ),
     ],
     out: shared.DistanceFile,
@@ -34,7 +34,7 @@ def command(
     background: shared.Background = None,
     pattern: shared.Pattern = None,
     names: Annotated[
-        Path | None, Option(help="The image names of a .npy or .mat file, one a line.")
+        Path | None, Option(help="The image names of an array's rows, one a line.")
     ] = None,
     figure: Annotated[
         Path | None, Option(help="Also draw the matrix and an MDS map, as this .png and a .pdf.")
@@ -57,7 +57,7 @@ def command(
             raise InputError("Choose a --front-end for these images, such as resnet50 or pixels.")
         distances = _convert(images, names, metric)
     elif names:
-        raise InputError("--names is for a .npy or .mat file, which needs no --front-end.")
+        raise InputError("--names is for an array of numbers, which needs no --front-end.")
     else:
         source = images if pattern is None else read_manifest(images, pattern=pattern)
         distances = image_distances(
@@ -78,18 +78,19 @@ def command(
     if figure:
         from stimuli.distance_figure import distance_figure
 
-        print(f"Drew {save_figure(distance_figure(distances, source), figure.with_suffix(''))}")
+        drawn = distance_figure(distances, source, background=background)
+        print(f"Drew {save_figure(drawn, figure.with_suffix(''))}")
 
 
 def _convert(path: Path, names: Path | None, metric: str | None) -> "DistanceMatrix":
-    from stimuli.array_files import ARRAY_SUFFIXES, read_array_file
+    from stimuli.array_files import is_array_file, read_array_file
     from stimuli.distance_files import read_distances
     from stimuli.distance_tables import PairDistances
     from stimuli.features import Features
 
-    is_array = path.suffix.lower() in ARRAY_SUFFIXES
+    is_array = is_array_file(path)
     if names and not is_array:
-        raise InputError(f"--names is for a .npy or .mat file, and {path} has its own names.")
+        raise InputError(f"--names is for an array of numbers, and {path} has its own names.")
     found = read_array_file(path, names=names) if is_array else read_distances(path)
     if isinstance(found, Features):
         return found.distances(metric or "euclidean")

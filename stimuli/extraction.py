@@ -1,6 +1,8 @@
 """From images, through a front end, to features and distances."""
 
 import json
+import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,6 +16,13 @@ from PIL import Image
 from lookalike.errors import InputError
 from lookalike.progress import progress_bars
 from lookalike.provenance import file_hash, value_hash, versions
+from stimuli.backgrounds import (
+    background_colour,
+    is_blank,
+    refuse_merged,
+    refuse_vanishing,
+    vanishes,
+)
 from stimuli.distance_tables import DistanceMatrix
 from stimuli.feature_cache import FeatureCache, Record
 from stimuli.features import MAX_FEATURE_BYTES, Features, check_request
@@ -26,7 +35,10 @@ from stimuli.front_ends import (
     require_networks,
 )
 from stimuli.image_lists import Images, list_images
-from stimuli.images import load_image
+from stimuli.images import load_image, open_image
+
+# Raise it when images come to be read, checked or run otherwise, so that no old features are used.
+METHOD: Record = {"method_version": 2}
 
 # Images' hashes, each with its features.
 Rows = Iterator[tuple[str, NDArray[Any]]]
@@ -81,7 +93,7 @@ def image_features(
         values = _assemble(_cached(store, record, paths), hashes)
     if values is None:
         opened = open_front_end(front_end, settings, preprocess)
-        decoding: Record = {"pillow": Image.__version__}
+        decoding = METHOD | {"pillow": Image.__version__}
         if opened.enough:
             decoding["jpeg_decoded_to_at_least"] = opened.enough
         # As JSON gives it back, so that a cached rerun has an equal record.
@@ -95,9 +107,22 @@ def image_features(
             )
     assert record is not None
     assert values is not None
-    made_with = record | {"images_sha256": value_hash(dict(zip(files, hashes, strict=True)))}
+    if settings.background is None and (ground := background_colour(record.get("background"))):
+        for twins in _with_equal_features(values, hashes):
+            refuse_merged([paths[digest] for digest in twins], ground)
+    by_name = dict(zip(files, hashes, strict=True))
+    made_with = record | {"images_sha256": value_hash(by_name)}
     where = f" of {images}" if isinstance(images, str | Path) else ""
-    return Features(tuple(files), values, f"the {record['front_end']} features{where}", made_with)
+    source = f"the {record['front_end']} features{where}"
+    return Features(tuple(files), values, source, made_with, by_name)
+
+
+def _with_equal_features(values: NDArray[Any], hashes: list[str]) -> list[list[str]]:
+    """Groups of hashes of different files that the front end cannot tell apart."""
+    groups = defaultdict(list)
+    for digest, row in dict(zip(hashes, values, strict=True)).items():
+        groups[zlib.crc32(row)].append(digest)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _request(name: str, settings: Extraction) -> Record:
@@ -108,7 +133,7 @@ def _request(name: str, settings: Extraction) -> Record:
         if not settings.weights.is_file():
             raise InputError(f"{settings.weights}: there is no such weights file.")
         request["weights_file_sha256"] = file_hash(settings.weights)
-    return request | versions("pillow", *NETWORK_PACKAGES)
+    return request | METHOD | versions("pillow", *NETWORK_PACKAGES)
 
 
 def _cached(store: FeatureCache, record: Record, hashes: Iterable[str]) -> Rows:
@@ -131,6 +156,9 @@ def _cached_or_computed(
 
     def prepare(digest: str) -> NDArray[Any]:
         image = load_image(missing[digest], front_end.background, enough=front_end.enough)
+        # Only a blank picture is worth opening again.
+        if is_blank(image) and vanishes(open_image(missing[digest]), front_end.background):
+            refuse_vanishing(paths.values(), front_end.background)
         return front_end.prepare(image)
 
     queue = list(missing)

@@ -24,6 +24,7 @@ class Features:
     values: NDArray[Any]
     source: str = "the features"
     made_with: Mapping[str, Any] = field(default_factory=dict)
+    image_hashes: Mapping[str, str] = field(default_factory=dict)
 
     def distances(self, metric: str = "euclidean") -> DistanceMatrix:
         """Euclidean distances, or 1 minus the cosine or the correlation of each two rows."""
@@ -36,7 +37,9 @@ class Features:
         table = (
             np.sqrt(squared, squared) if metric == "euclidean" else np.divide(squared, 2, squared)
         )
-        return DistanceMatrix(self.images, table, metric, self.source, self.made_with)
+        return DistanceMatrix(
+            self.images, table, metric, self.source, self.made_with, self.image_hashes
+        )
 
     def checked_values(self) -> NDArray[Any]:
         """`values`, if they are one row of finite numbers for each image."""

@@ -10,12 +10,13 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor, ImageOps
+from PIL import Image
 from pydantic import Field, field_validator
 
 from lookalike.errors import InputError
 from lookalike.settings import Settings
-from stimuli.images import BLACK, WHITE, Colour, fitted
+from stimuli.backgrounds import background_colour
+from stimuli.images import BLACK, WHITE, Colour, contained, fitted
 
 # The paper's networks, with torchvision's ImageNet weights.
 PAPER_NETWORKS = {name: f"{name}.tv_in1k" for name in ("vgg16", "resnet50", "inception_v3")}
@@ -37,7 +38,7 @@ class Extraction(Settings):
     @field_validator("background", mode="before")
     @classmethod
     def _named_colour(cls, colour: Any) -> Any:
-        return ImageColor.getcolor(colour, "RGB") if isinstance(colour, str) else colour
+        return background_colour(colour)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _c2_responses(batch: NDArray[np.uint8]) -> NDArray[np.float32]:
 
 def _grey_square(image: Image.Image) -> NDArray[np.uint8]:
     """Padded with its own edges, since C2 would report the edge of a black bar and little else."""
-    grey = np.asarray(ImageOps.contain(image.convert("L"), (HMAX_SIDE, HMAX_SIDE)))
+    grey = np.asarray(contained(image.convert("L"), (HMAX_SIDE, HMAX_SIDE), "bicubic"))
     gaps = HMAX_SIDE - np.array(grey.shape)
     return np.pad(grey, np.column_stack([gaps // 2, gaps - gaps // 2]), "edge")
 

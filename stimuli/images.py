@@ -4,11 +4,12 @@ import math
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from lookalike.errors import InputError
 from lookalike.tables import clean_text
 from stimuli.names import EXTENSION
+from stimuli.tiff_files import grey_scale, refuse_misread
 
 Colour = tuple[int, int, int]
 
@@ -16,7 +17,16 @@ WHITE: Colour = (255, 255, 255)
 BLACK: Colour = (0, 0, 0)
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
 MAX_PIXELS = 80_000_000
-PHOTOMETRIC_TAG, WHITE_IS_ZERO = 262, 0
+# What makes a picture upright, for each EXIF orientation.
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def find_images(folder: Path) -> dict[str, Path]:
@@ -41,7 +51,27 @@ def load_image(
 ) -> Image.Image:
     """An upright 8-bit RGB image, with any transparent areas laid on `background`.
 
-    A JPEG may come smaller, which is much quicker, if its longer side keeps `enough` pixels.
+    Args:
+        path: The image's file.
+        background: The red, green and blue levels behind it.
+        enough: A JPEG may come smaller, which is much quicker, if its longer side keeps this
+            many pixels.
+
+    Returns:
+        The picture as it is shown.
+    """
+    return laid_on(open_image(path, enough=enough), background)
+
+
+def open_image(path: str | Path, *, enough: int | None = None) -> Image.Image:
+    """An upright 8-bit image that keeps its transparency.
+
+    Args:
+        path: The image's file.
+        enough: As in `load_image`.
+
+    Returns:
+        An RGBA image if the file has transparency, or else an RGB one.
     """
     if not Path(path).is_file():
         raise InputError(f"{path}: there is no such image.")
@@ -51,11 +81,10 @@ def load_image(
             _refuse_unusable(file, path)
             if enough:
                 _decode_smaller(file, enough)
-            image = ImageOps.exif_transpose(file)
+            image = _upright(file)
             if image.mode.startswith(("I", "F")):
-                inverted = getattr(file, "tag_v2", {}).get(PHOTOMETRIC_TAG) == WHITE_IS_ZERO
-                image = _to_eight_bits(image, path, inverted=inverted and image.mode != "F")
-            return laid_on(image, background)
+                image = _to_eight_bits(image, path, *grey_scale(file))
+            return image.convert("RGBA" if image.has_transparency_data else "RGB")
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         cause = "its format is unknown" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(
@@ -74,7 +103,31 @@ def fitted(
     image: Image.Image, size: tuple[int, int], interpolation: str, background: Colour
 ) -> Image.Image:
     """The whole image at this size, padded where it would otherwise be cropped or stretched."""
-    return ImageOps.pad(image, size, Image.Resampling[interpolation.upper()], background)
+    return ImageOps.pad(contained(image, size, interpolation), size, color=background)
+
+
+def contained(image: Image.Image, size: tuple[int, int], interpolation: str) -> Image.Image:
+    """The image as large as fits. Unlike in Pillow's `contain`, a thin one keeps a pixel.
+
+    Args:
+        image: The image to resize.
+        size: The greatest width and height.
+        interpolation: The name of one of Pillow's filters, such as "bicubic".
+
+    Returns:
+        An image of the same proportions.
+    """
+    width = min(size[0], max(1, round(image.width / image.height * size[1])))
+    height = min(size[1], max(1, round(image.height / image.width * size[0])))
+    return image.resize((width, height), Image.Resampling[interpolation.upper()])
+
+
+def _upright(file: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also rewrites the other tags, and fails if any of them is odd."""
+    # Loading turns a TIFF, and removes its orientation.
+    file.load()
+    turn = TURNS.get(file.getexif().get(ExifTags.Base.Orientation, 1))
+    return file if turn is None else file.transpose(turn)
 
 
 def _refuse_unusable(file: Image.Image, path: str | Path) -> None:
@@ -87,6 +140,7 @@ def _refuse_unusable(file: Image.Image, path: str | Path) -> None:
         if file.size == size:
             raise InputError(f"{path} holds several pictures. Save each as a file of its own.")
         file.seek(0)
+    refuse_misread(file, path)
 
 
 def _decode_smaller(file: Image.Image, enough: int) -> None:
@@ -97,9 +151,9 @@ def _decode_smaller(file: Image.Image, enough: int) -> None:
     file.draft(None, (file.width // factor, file.height // factor))
 
 
-def _to_eight_bits(image: Image.Image, path: str | Path, *, inverted: bool) -> Image.Image:
+def _to_eight_bits(image: Image.Image, path: str | Path, white: int, inverted: bool) -> Image.Image:
     """Rescale deep grey levels, which Pillow's own conversion would clip to white."""
-    levels, white = np.asarray(image), 1 if image.mode == "F" else 65535
+    levels = np.asarray(image)
     if not (levels.min() >= 0 and levels.max() <= white):
         raise InputError(
             f"{path}: its grey levels run from {levels.min():g} to {levels.max():g}, "

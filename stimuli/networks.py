@@ -4,7 +4,8 @@ import copy
 import difflib
 import hashlib
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,20 +38,24 @@ def timm_name(name: str) -> str:
             f"model.{' Close names: ' + ', '.join(close) + '.' if close else ''}"
         )
     tag = None if "." in name else getattr(timm.get_pretrained_cfg(name), "tag", None)
-    return f"{name}.{tag}" if tag else name
+    full_name = f"{name}.{tag}" if tag else name
+    # timm has a twin for each CLIP that was trained with QuickGELU, and the plain name runs GELU.
+    twin = full_name.replace("_clip_", "_clip_quickgelu_")
+    return twin if twin in tagged else full_name
 
 
 def from_timm(name: str, options: Extraction) -> FrontEnd:
-    """A timm model's penultimate layer, or the layer that `options` names."""
+    """A timm model's penultimate layer, a CLIP's embedding, or the layer that `options` names."""
     full_name, device = timm_name(name), _device(options.device)
     model = _with_weights(full_name, options.weights) if options.weights else _pretrained(full_name)
     repository = model.pretrained_cfg.get("hf_hub_id")
+    embeds = _ends_in_embedding(full_name, model)
     record = {
         "front_end": name,
         "model": full_name,
         "weights": options.weights.name if options.weights else repository or full_name,
         "revision": None if options.weights else _revision(model.pretrained_cfg),
-        "layer": options.layer or "penultimate",
+        "layer": options.layer or ("embedding" if embeds else "penultimate"),
     }
     # Convolutions are faster in this layout, and give the same numbers to rounding.
     layout = torch.channels_last if _only_2d(model) else torch.contiguous_format
@@ -58,7 +63,14 @@ def from_timm(name: str, options: Extraction) -> FrontEnd:
     def penultimate(batch: torch.Tensor) -> torch.Tensor:
         return model.forward_head(model.forward_features(batch), pre_logits=True)
 
-    return _front_end(model, penultimate, record, options, device, layout)
+    return _front_end(model, model if embeds else penultimate, record, options, device, layout)
+
+
+def _ends_in_embedding(name: str, model: Any) -> bool:
+    """timm keeps a CLIP's projection as its head, unless it was tuned to classify ImageNet."""
+    contrastive = re.search(r"clip|_pe_core_", name) and not re.search(r"[._]in(\d+k|at)", name)
+    size = getattr(timm.get_pretrained_cfg(name), "num_classes", None)
+    return bool(contrastive and model.num_classes and model.num_classes == size)
 
 
 def from_module(
@@ -166,39 +178,74 @@ def _pretrained(name: str) -> Any:
 
 def _with_weights(name: str, path: Path) -> Any:
     """A model with every parameter from a file, whose classifier may have any size or none."""
-    try:
-        state = timm.models.load_state_dict(str(path))
-    except Exception as error:  # A file that is no checkpoint can fail in any way.
-        raise InputError(
-            f"{path} is not a readable weights file. Save the model's state_dict with torch.save "
-            "or as .safetensors."
-        ) from error
     config = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
-    head = state.get(f"{config.classifier}.weight")
     faults = []
-    for classes in (config.num_classes, 0) if head is None else (len(head),):
-        overlay = {"num_classes": classes, "label_offset": 0, "custom_load": False}
-        try:
-            # timm loads some models leniently, but what it leaves random differs between copies.
-            model, twin = (
-                timm.create_model(
-                    name,
-                    pretrained=True,
-                    num_classes=classes,
-                    pretrained_cfg_overlay=overlay | {"state_dict": dict(state), "file": str(path)},
+    for state in _state_dicts(path, config):
+        head = state.get(f"{config.classifier}.weight")
+        for classes in (config.num_classes, 0) if head is None else (len(head),):
+            if not classes:
+                # A head of the user's own design has no place in timm's model.
+                state = {
+                    k: v for k, v in state.items() if not k.startswith(f"{config.classifier}.")
+                }
+            overlay = {"num_classes": classes, "label_offset": 0, "custom_load": False}
+            try:
+                # timm loads some models leniently, but what it leaves random differs in a twin.
+                model, twin = (
+                    timm.create_model(
+                        name,
+                        pretrained=True,
+                        num_classes=classes,
+                        pretrained_cfg_overlay=overlay
+                        | {"state_dict": dict(state), "file": str(path)},
+                    )
+                    for _ in range(2)
                 )
-                for _ in range(2)
-            )
-        except (RuntimeError, KeyError, AttributeError) as error:
-            faults.append(" ".join(str(error).split())[:200])
-            continue
-        if _hash_of_weights(model) == _hash_of_weights(twin):
-            return model
-        faults.append("some layers are missing")
+            except (RuntimeError, KeyError, AttributeError) as error:
+                faults.append(" ".join(str(error).split())[:200])
+                continue
+            if _hash_of_weights(model) == _hash_of_weights(twin):
+                return model
+            faults.append("some layers are missing")
     raise InputError(
-        f"{path} does not hold the weights of {name} ({faults[0]}). "
+        f"{path} does not hold the weights of {name} ({faults[-1]}). "
         "Name the model that they belong to."
     )
+
+
+def _state_dicts(path: Path, config: Any) -> Iterator[dict[str, torch.Tensor]]:
+    """A checkpoint's tensors, and then those of the network that a trainer has nested in it."""
+    try:
+        tensors = dict(_tensors_in(timm.models.load_state_dict(str(path))))
+    except Exception as error:  # A file that is no checkpoint can fail in any way.
+        raise InputError(
+            f"{path} is not a readable weights file, or holds Python objects, which are unsafe to "
+            "load. Save the model's state_dict alone, with torch.save or as .safetensors."
+        ) from error
+    yield tensors
+    first = (
+        config.first_conv if isinstance(config.first_conv, str) else (config.first_conv or "-")[0]
+    )
+    ending = f"{first}.weight"
+    found = [key.removesuffix(ending) for key in tensors if key.endswith(f".{ending}")]
+    # A block inside the network may call its own first layer the same.
+    places = [p for p in found if not any(p != other and p.startswith(other) for other in found)]
+    if ending in tensors or not places:
+        return
+    if len(places) > 1:
+        raise InputError(
+            f"{path} holds several networks: {', '.join(p.rstrip('.') for p in places)}. "
+            "Save the state_dict of the one that you want alone."
+        )
+    yield {k.removeprefix(places[0]): v for k, v in tensors.items() if k.startswith(places[0])}
+
+
+def _tensors_in(nested: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from _tensors_in(value, f"{prefix}{key}.")
+        elif isinstance(value, torch.Tensor):
+            yield f"{prefix}{key}", value
 
 
 def _revision(config: dict[str, Any]) -> str | None:

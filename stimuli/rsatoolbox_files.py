@@ -1,5 +1,6 @@
 """rsatoolbox's HDF5 files of dissimilarities, read and written without rsatoolbox."""
 
+import io
 import json
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from scipy.spatial.distance import squareform
 
 from lookalike.errors import InputError
 from lookalike.tables import clean_text
-from stimuli.distance_tables import DistanceMatrix
+from stimuli.distance_tables import UNSTATED, DistanceMatrix
 from stimuli.features import MAX_IMAGES
 from stimuli.names import EXTENSION
 
@@ -52,7 +53,7 @@ def read_rsatoolbox(path: Path) -> DistanceMatrix:
 
 
 def _measure(file: h5py.File, path: Path) -> str:
-    measure = _text(file.attrs.get("dissimilarity_measure", "unstated")).lower()
+    measure = _text(file.attrs.get("dissimilarity_measure", UNSTATED)).lower()
     if measure in ("euclidean", "mahalanobis"):
         # calc_rdm_unbalanced and calc_rdm_movie leave "squared" out, but each leaves a trace.
         if "cv_descriptor" in file.get("descriptors", ()):
@@ -90,7 +91,9 @@ def _text(value: object) -> str:
 
 
 def write_rsatoolbox(distances: DistanceMatrix, path: Path, record: dict[str, Any]) -> None:
-    with h5py.File(path, "w") as file:
+    # In memory, because HDF5 crashes the process when a disk fills under it.
+    content = io.BytesIO()
+    with h5py.File(content, "w") as file:
         file["dissimilarities"] = squareform(distances.values, checks=False)[None]
         file.attrs["dissimilarity_measure"] = distances.measure
         file.create_group("descriptors").attrs["lookalike"] = json.dumps(record)
@@ -100,3 +103,4 @@ def write_rsatoolbox(distances: DistanceMatrix, path: Path, record: dict[str, An
         patterns = file.create_group("pattern_descriptors", track_order=True)
         patterns["index"] = np.arange(len(distances.images))
         patterns.attrs["image"] = list(distances.images)
+    path.write_bytes(content.getbuffer())

@@ -173,3 +173,19 @@ def test_a_real_studys_images_with_no_manifest(shared_data):
     near, far = found.between(["HD_1_1_"] * 2, ["HD_1_2_", "HD_6_6_"])
     assert len(found.images) == 72
     assert 0 < near < far
+
+
+def test_features_from_an_earlier_method_are_not_served(make_images, monkeypatch, loaded):
+    folder = make_images("a.png", "b.png")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(extraction, "METHOD", {})
+        image_features(folder, "pixels")
+    image_features(folder, "pixels")
+    assert len(loaded) == 4
+
+
+@pytest.mark.parametrize("front_end", ["pixels", "hmax"])
+def test_a_thin_image_has_a_distance(tmp_path, front_end):
+    Image.fromarray(np.uint8(np.arange(4000) // 500 % 2 * 200)[None]).save(tmp_path / "thin.png")
+    Image.new("L", (8, 8), 255).save(tmp_path / "white.png")
+    assert image_distances(tmp_path, front_end).values[0, 1] > 0

@@ -8,6 +8,7 @@ from lookalike.errors import InputError
 from stimuli import extraction
 from stimuli.extraction import image_distances, image_features
 from stimuli.front_ends import check_front_end
+from stimuli.images import load_image
 
 timm = pytest.importorskip("timm", reason="the cnn extra is not installed")
 torch = pytest.importorskip("torch")
@@ -134,3 +135,65 @@ def test_names_are_checked_without_loading(monkeypatch):
     for name in ("ResNet50", "resnet50.nope"):
         with pytest.raises(InputError, match=f"no front end '{name}'.*Close names: resnet50"):
             check_front_end(name)
+
+
+def nested(prefix, state):
+    return {prefix + key: tensor for key, tensor in state.items()}
+
+
+@pytest.mark.parametrize(
+    "checkpoint",
+    [
+        lambda state: {"epoch": 3, "state_dict": nested("net.", state) | {"w": torch.ones(2)}},
+        lambda state: {
+            "model_state_dict": nested("module.", state | {"fc.1.weight": torch.ones(2, 512)}),
+            "optimizer_state_dict": {"state": {0: {"momentum_buffer": torch.ones(2)}}},
+        },
+    ],
+    ids=["lightning", "model_state_dict"],
+)
+def test_a_network_inside_a_trainers_checkpoint(folder, model, batch, tmp_path, checkpoint):
+    torch.save(checkpoint(model.state_dict()), tmp_path / "last.ckpt")
+    assert_equal(image_features(folder, "resnet18", weights=tmp_path / "last.ckpt"), model(batch))
+
+
+def test_a_checkpoint_of_two_networks_is_refused(folder, tmp_path):
+    state = {"conv1.weight": torch.ones(1), "layer1.0.conv1.weight": torch.ones(1)}
+    torch.save({"student": state, "teacher": state}, tmp_path / "last.ckpt")
+    with pytest.raises(InputError, match=r"several networks: student, teacher\. "):
+        image_features(folder, "resnet18", weights=tmp_path / "last.ckpt")
+
+
+@pytest.mark.parametrize(
+    ("tag", "activation", "layer", "size"),
+    [
+        ("openai", "quick_gelu", "embedding", 512),
+        ("laion2b", "gelu", "embedding", 512),
+        ("laion2b_ft_in1k", "gelu", "penultimate", 48),
+    ],
+)
+def test_clip_gives_its_embedding(make_images, monkeypatch, tag, activation, layer, size):
+    create = timm.create_model
+
+    def small(name, **options):
+        """A thin copy with seeded weights, in place of a download of 350 MB."""
+        torch.manual_seed(0)
+        classes = timm.get_pretrained_cfg(name).num_classes
+        options = options | {"pretrained": False, "num_classes": classes}
+        model = create(name, embed_dim=48, depth=1, **options).eval()
+        # Large enough for the two activations to differ.
+        for weight in model.blocks[0].mlp.parameters():
+            torch.nn.init.normal_(weight, std=0.3)
+        return model
+
+    monkeypatch.setattr(timm, "create_model", small)
+    name, folder = f"vit_base_patch32_clip_224.{tag}", make_images("a.png", size=(224, 224))
+    reference = small(name, act_layer=activation)
+    config = timm.data.resolve_model_data_config(reference) | {"crop_pct": 1.0}
+    image = timm.data.create_transform(**config)(load_image(folder / "a.png"))[None]
+    with torch.no_grad():
+        token = reference.forward_features(image)[:, 0]
+        expected = reference.head(token) if layer == "embedding" else token
+    features = image_features(folder, name)
+    assert (features.values.shape, features.made_with["layer"]) == ((1, size), layer)
+    assert_equal(features, expected)

@@ -1,5 +1,6 @@
 """NumPy, MATLAB and rsatoolbox files, the last against the real library."""
 
+import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -153,3 +154,49 @@ def test_rsatoolbox_opens_and_saves_again_what_we_write(tmp_path):
     names = ["Würfel", "猫", "a", "b"]
     write_distances(DistanceMatrix(tuple(names), SQUARE), tmp_path / "u.h5")
     assert rsatoolbox.rdm.load_rdm(str(tmp_path / "u.h5")).pattern_descriptors["image"] == names
+
+
+@pytest.fixture
+def thingsvision(tmp_path):
+    """Features in each of the forms that thingsvision saves, all in one folder."""
+    (tmp_path / "file_names.txt").write_text("\n".join(NAMES))
+    np.save(tmp_path / "features.npy", FEATURES)
+    np.savetxt(tmp_path / "features.txt", FEATURES)
+    by_image = {name.removesuffix(".png"): row for name, row in zip(NAMES, FEATURES, strict=True)}
+    savemat(tmp_path / "features.mat", dict(sorted(by_image.items())))
+    with h5py.File(tmp_path / "features.hdf5", "w") as file:
+        file["features"] = FEATURES
+    return tmp_path
+
+
+@pytest.mark.parametrize("suffix", ["npy", "txt", "mat", "hdf5"])
+def test_thingsvisions_formats(thingsvision, lookalike, suffix):
+    path, out = thingsvision / f"features.{suffix}", thingsvision / "d.csv"
+    assert_right(path)
+    assert lookalike("distances", path, "--metric", "cosine", "--out", out).status == 0
+    assert_right(out, squareform(pdist(FEATURES, "cosine")))
+
+
+def test_an_hdf5_file_may_hold_its_own_names(tmp_path):
+    with h5py.File(tmp_path / "net.h5", "w") as file:
+        file["names"], file["layers/fc7"] = NAMES, FEATURES
+    assert_right(tmp_path / "net.h5")
+
+
+def test_a_text_table_with_names_is_no_array(tmp_path):
+    (tmp_path / "features.txt").write_text("\t1\t2\n1\t0\t5\n2\t5\t0\n")
+    assert read_distances(tmp_path / "features.txt").between(["1"], ["2"]) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("features.txt", "1 2 3\n4 5\n", "not rows of numbers"),
+        ("features.txt", "1 2 3\n4 5 6\n", "but there are 4 names"),
+        ("features.pt", "", "Save the features as .npy"),
+    ],
+)
+def test_unusable_features_name_their_cause(thingsvision, name, content, message):
+    (thingsvision / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_distances(thingsvision / name)
