@@ -15,6 +15,22 @@ from stimuli.scaling import classical_scaling
 MDS_DIMENSIONS = 5
 
 
+def trial_distances(trials: pd.DataFrame, table: Distances) -> Floats:
+    """Look up each trial's pair. One that is missing is refused, with its file and row.
+
+    Args:
+        trials: A trial table, or a design.
+        table: The distances.
+
+    Returns:
+        One distance for each trial, in the table's own unit.
+    """
+    try:
+        return table.between(trials["study_image"], trials["test_image"])
+    except UnmatchedError as error:
+        raise InputError(f"{place_of(trials, error.position)}: {error}") from error
+
+
 class ScaledDistances:
     """Distances divided by the mean of those that are not 0, over all trials, fitted or not.
 
@@ -60,10 +76,7 @@ class ScaledDistances:
     @cached_property
     def _unscaled(self) -> Floats:
         assert self.table is not None
-        try:
-            distances = self.table.between(self.trials["study_image"], self.trials["test_image"])
-        except UnmatchedError as error:
-            raise InputError(f"{place_of(self.trials, error.position)}: {error}") from error
+        distances = trial_distances(self.trials, self.table)
         if not distances.any():
             raise InputError(
                 f"{self.table.source}: the distances are all zero for the trials of category "
