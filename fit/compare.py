@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 from fit import command_options as shared
 from lookalike.command import NOT_CONVERGED, comma_list, named_values, run
 from lookalike.errors import InputError
+from stimuli.command_options import Background
 
 
 def command(
@@ -17,6 +18,7 @@ def command(
     images: Annotated[
         Path | None, Option(help="A folder of images, for models that have no --distances.")
     ] = None,
+    background: Background = None,
     manifest: Annotated[
         Path | None,
         Option(
@@ -91,6 +93,7 @@ def command(
         models=comma_list(models),
         categories=category,
         images=images,
+        background=background,
         manifest=manifest,
         out=out,
         replace_old=replace,

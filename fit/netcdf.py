@@ -20,7 +20,7 @@ from fit.priors import LEVELS, group_names
 from fit.problem import LABELS, Problem
 from fit.results import STATISTICS, Fit
 from lookalike.errors import InputError
-from lookalike.files import atomic_path
+from lookalike.files import write_bytes
 
 # Version 1 lacks the trials' scores and distances, the drifts' signature and name, and a checksum.
 FORMAT_VERSION = 2
@@ -118,9 +118,7 @@ def _checksum(arrays: dict[str, dict[str, Any]]) -> int:
 
 def write_fit(fit: Fit, path: Path) -> None:
     # Built in memory, as HDF5 crashes the process if a disk fills up under it.
-    content = to_xarray(fit).to_netcdf(engine=ENGINE)
-    with atomic_path(path) as partial:
-        partial.write_bytes(content)
+    write_bytes(path, bytes(to_xarray(fit).to_netcdf(engine=ENGINE)))
 
 
 def read_fit(path: str | Path) -> Fit:

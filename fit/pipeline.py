@@ -17,12 +17,10 @@ from fit.executor import Workers
 from fit.fitting import fit_problem
 from fit.inputs import (
     DistanceSource,
+    checked_distances,
     choose_categories,
     choose_models,
     describe_inputs,
-    distances_from_images,
-    front_ends_of,
-    load_distances,
     name_list,
     named_distances,
 )
@@ -39,6 +37,7 @@ from fit.store import FitStore
 from lookalike.errors import InputError
 from lookalike.folders import claimed, set_aside
 from lookalike.progress import terminal
+from stimuli.backgrounds import Background, background_colour
 from stimuli.front_ends import PAPER_FRONT_ENDS
 from stimuli.image_lists import Images
 
@@ -52,6 +51,7 @@ def compare_models(
     models: str | Sequence[str] | None = None,
     categories: str | Sequence[str] | None = None,
     images: Images | None = None,
+    background: Background = None,
     manifest: str | Path | pd.DataFrame | None = None,
     out: str | Path | None = None,
     replace_old: bool = False,
@@ -89,13 +89,13 @@ def compare_models(
     study = Prepared.of(table, choose_categories(table, name_list(categories)), options)
     check_described(map(study.categories.__getitem__, study.chosen), untrimmed=untrimmed)
     chosen = table[table["category"].isin(study.chosen)]
-    if images is not None:
-        missing = [name for name in front_ends_of(models) if name not in sources]
-        sources |= distances_from_images(images, missing, chosen, progress=progress)
-    tables = load_distances(models, sources)
+    tables = checked_distances(
+        models, sources, chosen, images=images, background=background, progress=progress
+    )
     objects = stated_objects(chosen, manifest, images)
     inputs = describe_inputs(table, sources, tables)
     inputs["images"] = str(Path(images).absolute()) if isinstance(images, str | Path) else None
+    inputs["background"] = background_colour(background)
 
     # The main fits, and those of the sensitivity check, each with its folder.
     batches = {"": study.problems(models, tables, options)}

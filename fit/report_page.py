@@ -16,8 +16,8 @@ from fit.results import TOTAL, Fit
 from fit.trial_scores import REPLICATES
 from lookalike.errors import InputError
 from lookalike.tables import write_table
+from stimuli.backgrounds import Background, picture
 from stimuli.image_lists import Images, list_images
-from stimuli.images import load_image
 from stimuli.names import UnmatchedError, match_names
 
 PREDICTION_FILES = {
@@ -31,7 +31,11 @@ MIN_SHARED = 10
 
 
 def write_report(
-    comparison: Comparison, folder: str | Path, *, images: Images | None = None
+    comparison: Comparison,
+    folder: str | Path,
+    *,
+    images: Images | None = None,
+    background: Background = None,
 ) -> None:
     """Write the page into `folder`. Pairs are pictured from `images`, or those that were fitted."""
     folder, table, shown = Path(folder), comparison.table, comparison.predictions
@@ -51,7 +55,8 @@ def write_report(
     if images is None and recorded and Path(recorded).exists():
         images = recorded
     if images is not None:
-        figures["worst_pairs"] = _pictures(worst_pairs.head(PICTURED), images, mark)
+        ground = background or comparison.inputs.get("background")
+        figures["worst_pairs"] = _pictures(worst_pairs.head(PICTURED), images, ground, mark)
     for name in {"correlations", "distances", "worst_pairs"} - set(figures):
         for stale in folder.glob(f"figures/{name}.p[nd][gf]"):
             stale.unlink()
@@ -170,14 +175,16 @@ def _correlations(comparison: Comparison, model: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["parameter", "category", "with", "participants", "r"])
 
 
-def _pictures(pairs: pd.DataFrame, images: Images, mark: str) -> Figure:
+def _pictures(pairs: pd.DataFrame, images: Images, background: Background, mark: str) -> Figure:
     names = pairs[["study_image", "test_image"]].to_numpy().ravel()
     try:
         files = list_images(images, only=names)
     except UnmatchedError as error:
         raise InputError(f"The report cannot show its pictures: {error}") from error
     paths = list(files.values())
-    pictures = [load_image(paths[i]) for i in match_names(names, list(files), "the images")]
+    pictures = [
+        picture(paths[i], background) for i in match_names(names, list(files), "the images")
+    ]
     captions = [
         f"{draw.short(row.study_image, 44)}\n{draw.short(row.test_image, 44)}\n"
         f"{draw.MEASURES[row.measure]} {row.observed:.2f}, predicted {row.predicted:.2f}"

@@ -17,10 +17,10 @@ from fit.compiled import Floats, Integers
 from fit.drift_models import BUILT_IN_MODELS, parse_model
 from fit.inputs import (
     DistanceSource,
+    checked_distances,
     choose_categories,
     distances_from_images,
     front_ends_of,
-    load_distances,
     name_list,
     named_distances,
 )
@@ -143,15 +143,16 @@ class Scenario:
         design = _design(manifest, study, np.random.default_rng(options.seed))
         design = design[design["category"].isin(choose_categories(design, name_list(categories)))]
         design = design.reset_index(drop=True)
-        if stimuli is not None and (
-            missing := [n for n in front_ends_of(models) if n not in sources]
-        ):
-            shown = manifest["image"][manifest["category"].isin(design["category"])]
-            needed = design
-            if every_image:
-                needed = pd.DataFrame({"study_image": shown, "test_image": shown})
-            sources |= distances_from_images(manifest, missing, needed, progress=False)
-        return cls(design, load_distances(models, sources), options, manifest, study)
+        images = None if stimuli is None else manifest
+        missing = [name for name in front_ends_of(models) if name not in sources]
+        if every_image and images is not None and missing:
+            shown = manifest["image"][
+                manifest["category"].isin(design["category"]) & (manifest["object"] != "")
+            ]
+            everything = pd.DataFrame({"study_image": shown, "test_image": shown})
+            sources |= distances_from_images(images, missing, everything, progress=False)
+        tables = checked_distances(models, sources, design, images=images)
+        return cls(design, tables, options, manifest, study)
 
     @cached_property
     def objects(self) -> dict[str, int]:
