@@ -11,6 +11,7 @@ from collections.abc import Collection, Hashable
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -20,7 +21,12 @@ from lookalike.files import MAX_BYTES, read_text
 SEPARATORS = "\t;|,"
 WORKBOOKS = (".xlsx", ".xlsm")
 HEADER_WITHIN = 50
-MAX_CELLS = 100_000_000
+# Trials at either limit can be read in 4 GB of memory.
+MAX_ROWS, MAX_CELLS = 3_000_000, 36_000_000
+# Only a square table of distances is this wide, and it may have 10,000 images.
+WIDE, MAX_WIDE_CELLS = 6_000, 101_000_000
+# The last cell in use, which a sheet states before its data.
+SHEET_END = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 
 # Online experiments put whole pages and mouse tracks in one cell.
 csv.field_size_limit(MAX_BYTES)
@@ -34,13 +40,28 @@ class NoTableError(InputError):
 
 @lru_cache(maxsize=2**16, typed=True)
 def column_key(name: Hashable) -> str:
-    """The spelling by which columns are matched: ` Study Image` is `study_image`."""
+    """The spelling by which columns are matched: ` Study Image` is `study_image`.
+
+    Args:
+        name: A column's name as written.
+
+    Returns:
+        The name in lower case, with one underscore between its words.
+    """
     text = unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "")
     return re.sub(r"[\s_-]+", "_", text.strip().casefold())
 
 
 def read_grid(path: Path, expect: Collection[str]) -> tuple[list[str], pd.DataFrame, list[str]]:
-    """Return the header, the text cells under it indexed by their row in the file, and notes."""
+    """Read the cells of a text table or a workbook.
+
+    Args:
+        path: The file.
+        expect: Names of columns, which tell the header from the rows above it.
+
+    Returns:
+        The header, the text cells under it indexed by their row in the file, and notes.
+    """
     if path.suffix.lower() in WORKBOOKS and path.is_file():
         return *_read_workbook(path, expect), []
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x00\x1a")
@@ -80,8 +101,10 @@ def _first_rows(lines: list[str], separator: str) -> Rows:
 
 def _parse(path: Path, text: str, separator: str, width: int) -> pd.DataFrame:
     """Every row of the file, padded to `width`, and indexed from 1."""
-    if (width - 1) * text.count("\n") > MAX_CELLS:
-        raise InputError(f"{path} is larger than the limit of {MAX_CELLS:,} cells.")
+    limit = MAX_CELLS if width <= WIDE else MAX_WIDE_CELLS
+    _refuse_too_large(
+        path, text.count("\n") - 1, width - 1, limit, "Keep only what you need of it."
+    )
     padding = separator.join(['""'] * width) + "\n"
     try:
         rows = pd.read_csv(
@@ -101,6 +124,14 @@ def _parse(path: Path, text: str, separator: str, width: int) -> pd.DataFrame:
         raise InputError(f"{path} is not a readable table: {error}") from error
     # As one array, since every later step would otherwise pay for each column.
     return pd.DataFrame(rows.to_numpy(), dtype=object, copy=False).iloc[1:]
+
+
+def _refuse_too_large(path: Path, rows: int, columns: int, max_cells: int, remedy: str) -> None:
+    if rows > MAX_ROWS or rows * columns > max_cells:
+        limit = f"{MAX_ROWS:,} rows" if rows > MAX_ROWS else f"{max_cells:,} cells"
+        raise InputError(
+            f"{path} has {rows:,} rows of {columns:,} cells, beyond the limit of {limit}. {remedy}"
+        )
 
 
 def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, separator: str, width: int) -> None:
@@ -148,16 +179,19 @@ def _best_match(rows: Rows, expect: Collection[str]) -> int:
 
 
 def _header_position(path: Path, rows: Rows, expect: Collection[str]) -> int:
-    """The first row with the most expected names or, failing that, the first full row."""
-    matches = _matches(rows, expect)
-    if (best := max(matches, default=0)) > 1:
-        return matches.index(best)
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    for position, count in enumerate(filled):
-        # A square table's corner may be empty.
-        if count >= max(2, max(filled) - 1):
-            return position
-    raise NoTableError(f"{path} holds no table: no header in its first {HEADER_WITHIN} rows.")
+    """The first row with most of the expected names or, failing that, the first full row.
+
+    A header's cells differ from each other, unlike those of the rows that E-Prime puts above it.
+    """
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    varied = [row if len(set(row)) > len(row) / 2 else [] for row in filled]
+    matches, widths = _matches(varied, expect), list(map(len, varied))
+    named = [i for i, count in enumerate(matches) if count > max(1, max(matches) / 2)]
+    # A square table's corner may be empty.
+    full = [i for i, width in enumerate(widths) if width >= max(2, max(widths) - 1)]
+    if not named and not full:
+        raise NoTableError(f"{path} holds no table: no header in its first {HEADER_WITHIN} rows.")
+    return (named or full)[0]
 
 
 def _align(path: Path, header: list[str], cells: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
@@ -178,22 +212,22 @@ def _unclosed(path: Path, row: int) -> InputError:
 def _too_long(path: Path, row: int) -> InputError:
     return InputError(
         f"{path}, row {row}: more cells than the header has columns. "
-        "A value that holds the separator, such as a decimal comma, needs quotation marks."
+        "A value that holds the separator, such as a decimal comma, needs quotation marks. "
+        "A table with other columns needs a file of its own."
     )
 
 
 def _read_workbook(path: Path, expect: Collection[str]) -> tuple[list[str], pd.DataFrame]:
-    from python_calamine import CalamineError
+    from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"{path} unpacks to more than {MAX_BYTES // 2**20} MB.")
-        # pandas leaves an option of calamine's, which means nothing to us, at a changing default.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            sheets = pd.read_excel(
-                path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
-            )
+        _check_workbook_size(path)
+        # An option for merged cells, which mean nothing to us, has a changing default.
+        with (
+            warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+            CalamineWorkbook.from_path(path) as book,
+        ):
+            sheets = {name: _filled_rows(book.get_sheet_by_name(name)) for name in book.sheet_names}
     except (zipfile.BadZipFile, CalamineError) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from error
     tops = {name: s.head(HEADER_WITHIN).to_numpy().tolist() for name, s in sheets.items()}
@@ -205,6 +239,33 @@ def _read_workbook(path: Path, expect: Collection[str]) -> tuple[list[str], pd.D
             f"{path}: the sheets {', '.join(map(repr, best))} each hold a table. "
             "Save the ones you want as files of their own."
         )
-    cells = sheets[best[0]].astype(object)
-    cells.index += 1
-    return tops[best[0]][start], cells.iloc[start + 1 :]
+    return tops[best[0]][start], sheets[best[0]].iloc[start + 1 :]
+
+
+def _check_workbook_size(path: Path) -> None:
+    """calamine reserves memory for every cell up to the last, and aborts if there is too little."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"{path} unpacks to more than {MAX_BYTES // 2**20} MB.")
+        for name in [name for name in archive.namelist() if "worksheets/" in name]:
+            with archive.open(name) as sheet:
+                end = SHEET_END.search(sheet.read(4096))
+            if end:
+                columns = sum((c - ord("A") + 1) * 26**i for i, c in enumerate(end[1][::-1]))
+                remedy = f"If cell {(end[1] + end[2]).decode()} is a stray, delete the unused rows."
+                _refuse_too_large(path, int(end[2]), columns, MAX_CELLS, remedy)
+
+
+def _filled_rows(sheet: Any) -> pd.DataFrame:
+    """A sheet as text, indexed from 1. One stray cell can add a million empty rows."""
+    rows = {
+        number: [_cell_text(cell) for cell in row]
+        for number, row in enumerate(sheet.iter_rows() if sheet.start else [], 1)
+        if row.count("") < len(row)
+    }
+    return pd.DataFrame(list(rows.values()), list(rows), dtype=object)
+
+
+def _cell_text(cell: object) -> str:
+    # A workbook stores every number as a float.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

@@ -41,15 +41,36 @@ class Table:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str = "The DataFrame") -> "Table":
-        """Put a DataFrame through the same checks as a file. Its first row is row 1."""
+        """Put a DataFrame through the same checks as a file. Its first row is row 1.
+
+        Args:
+            frame: The table, with values of any type.
+            source: What messages call it.
+
+        Returns:
+            Its values as text, with an empty text for a missing one.
+        """
         cells = frame.astype(str).astype(object).where(frame.notna(), "")
         cells.index = pd.RangeIndex(1, len(frame) + 1)
         return cls(source, cells.rename(columns=str))
 
     def has(self, name: str) -> bool:
+        """Look for a column.
+
+        Args:
+            name: Its name, in any spelling that `column_key` allows.
+
+        Returns:
+            Whether the header has it.
+        """
         return bool(self._positions(name))
 
     def require(self, *names: str) -> None:
+        """Refuse a table that lacks columns.
+
+        Args:
+            names: The columns that it needs.
+        """
         if missing := [name for name in names if not self.has(name)]:
             names_missing = " or ".join(map(repr, missing))
             raise InputError(
@@ -57,30 +78,67 @@ class Table:
             )
 
     def list_columns(self) -> str:
+        """A sentence that lists the header, for a message."""
         return f"Its columns are: {', '.join(filter(None, self.cells.columns[:MAX_LISTED]))}."
 
     def only(self, rows: ArrayLike) -> "Table":
-        """The rows that a mask selects, under their old numbers and with the same list of notes."""
+        """Select rows.
+
+        Args:
+            rows: A mask.
+
+        Returns:
+            Those rows, under their old numbers and with the same list of notes.
+        """
         return Table(self.source, self.cells[np.asarray(rows, dtype=bool)], self.notes)
 
     def refuse(self, wrong: ArrayLike, cause: Callable[[int], str]) -> None:
-        """Raise for the first wrong row, if any. `cause` gets that row's position."""
+        """Raise for the first wrong row, if any.
+
+        Args:
+            wrong: A mask of the wrong rows.
+            cause: Gives the message, from that row's position.
+        """
         if len(positions := np.flatnonzero(wrong)):
             others = f" ({len(positions) - 1} more like it.)" if len(positions) > 1 else ""
             row = self.cells.index[positions[0]]
             raise InputError(f"{self.source}, row {row}: {cause(int(positions[0]))}{others}")
 
     def text(self, column: str | int) -> NDArray[np.object_]:
-        """A column, by name or position, without the spaces around its values."""
+        """Read a column of text.
+
+        Args:
+            column: Its name or position.
+
+        Returns:
+            Its values, without the spaces around them.
+        """
         return self.convert(column, clean_text)
 
     def convert(self, column: str | int, function: Callable[[str], Any]) -> NDArray[np.object_]:
-        """Apply a function to a column's cells as written, once for each distinct one."""
+        """Apply a function to a column's cells, once for each distinct one.
+
+        Args:
+            column: Its name or position.
+            function: Takes a cell as written.
+
+        Returns:
+            Its result for each row.
+        """
         codes, values = pd.factorize(self._column(column))
         return np.fromiter(map(function, values), dtype=object, count=len(values))[codes]
 
     def choices(self, column: str, meanings: Mapping[str, Any], allowed: str) -> NDArray[Any]:
-        """Look a column's values up, in lower case. `allowed` describes them in the error."""
+        """Read a column of fixed words, and refuse any other.
+
+        Args:
+            column: Its name.
+            meanings: The meaning of each word, which is in lower case.
+            allowed: Describes the words in the error.
+
+        Returns:
+            The meaning for each row.
+        """
         codes, values = pd.factorize(self._column(column))
         keys = [keyword(value) for value in values]
         unknown = np.array([key not in meanings for key in keys], dtype=bool)[codes]
@@ -88,7 +146,14 @@ class Table:
         return np.array([meanings[key] for key in keys], dtype=object)[codes]
 
     def numbers(self, column: str | int) -> NDArray[np.float64]:
-        """A column of numbers, with decimal points or commas. A missing one is NaN."""
+        """Read a column of numbers, with decimal points or commas.
+
+        Args:
+            column: Its name or position.
+
+        Returns:
+            The numbers. A missing one is NaN.
+        """
         raw = self._column(column)
         name = column if isinstance(column, str) else self.cells.columns[column]
         try:
@@ -140,40 +205,85 @@ class Table:
 
 
 def read_table(path: str | Path, *, expect: Collection[str] = ()) -> Table:
-    """Read a CSV, TSV, gzip or xlsx table as text. `expect` names columns that mark its header."""
+    """Read a CSV, TSV, gzip or xlsx table as text.
+
+    Args:
+        path: The file.
+        expect: Names of columns, which tell the header from the rows above it.
+
+    Returns:
+        The rows under the header, less empty ones and repeats of the header.
+    """
     header, cells, notes = read_grid(Path(path), expect)
     # Of objects, because pandas' own strings are slow to go through one by one.
     cells.columns = pd.Index(map(clean_text, header), dtype=object)
     grid = cells.to_numpy(dtype=object)
     used = [bool(name) or bool((grid[:, i] != "").any()) for i, name in enumerate(cells.columns)]
     dropped = _rows_like(grid, [""] * len(header)) | _rows_like(grid, header)
+    # Programs append each run under a header of its own, whose columns may be in another order.
+    Table(str(path), cells).refuse(
+        _mostly_names(grid, header) & ~dropped,
+        lambda _: "a header with other columns starts here. Save each table as a file of its own.",
+    )
     return Table(str(path), cells.loc[~dropped, used], notes)
 
 
 def write_table(frame: pd.DataFrame, path: Path, *, float_format: str | None = None) -> None:
-    """Write a CSV file atomically, with no cell that a spreadsheet would run as a formula."""
+    """Write a CSV file atomically, with no cell that a spreadsheet would run as a formula.
+
+    Args:
+        frame: The table. Its index is not written.
+        path: The file.
+        float_format: A format for numbers, such as `%.6g`.
+    """
     safe = frame.infer_objects()
+    texts = list(safe.columns)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         # Labels repeat, so each is looked at once. As categories, they are also quicker to write.
         safe[name] = safe[name].astype("category").map(as_spreadsheet_text, na_action="ignore")
+        texts += list(safe[name].unique())
+    # Excel needs the byte-order mark to see UTF-8. ASCII is spared it, as some programs trip.
+    encoding = "utf-8" if all(str(text).isascii() for text in texts) else "utf-8-sig"
     with atomic_path(path) as partial:
         safe.rename(columns=as_spreadsheet_text).to_csv(
-            partial, index=False, lineterminator="\n", float_format=float_format
+            partial, index=False, lineterminator="\n", encoding=encoding, float_format=float_format
         )
 
 
 def as_spreadsheet_text(value: Any) -> Any:
+    """Keep a spreadsheet from running a cell as a formula.
+
+    Args:
+        value: Any value.
+
+    Returns:
+        The value, after an apostrophe if it is a text that starts like a formula.
+    """
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
 def clean_text(cell: str) -> str:
-    """A cell's text as it was meant: trimmed, composed, and `as_spreadsheet_text` undone."""
+    """A cell's text as it was meant.
+
+    Args:
+        cell: The cell as written.
+
+    Returns:
+        The text trimmed and composed, with `as_spreadsheet_text` undone.
+    """
     text = unicodedata.normalize("NFC", cell.replace("\ufeff", "").replace("\u200b", "").strip())
     return text[1:] if text.startswith("'") and FORMULA.match(text) else text
 
 
 def keyword(cell: str) -> str:
-    """A cell in the form in which it is looked up among fixed words."""
+    """A cell in the form in which it is looked up among fixed words.
+
+    Args:
+        cell: The cell as written.
+
+    Returns:
+        Its clean text, in lower case.
+    """
     return unicodedata.normalize("NFKC", clean_text(cell)).casefold()
 
 
@@ -185,6 +295,16 @@ def _rows_like(grid: NDArray[np.object_], row: list[str]) -> NDArray[np.bool_]:
         same = [keyword(value) == keyword(row[column]) for value in values]
         alike[alike] = np.array(same, dtype=bool)[codes]
     return alike
+
+
+def _mostly_names(grid: NDArray[np.object_], header: list[str]) -> NDArray[np.bool_]:
+    """Which rows are mostly the header's names. Numbers may be data too, and do not count."""
+    names = {name for name in header if _number(name) is None}
+    counts = sum(pd.Index(column, dtype=object).isin(names) for column in grid.T)
+    mostly = np.asarray(counts) > 2
+    filled = [[cell for cell in row if cell] for row in grid[mostly]]
+    mostly[mostly] = [len(names.intersection(row)) > len(row) / 2 for row in filled]
+    return mostly
 
 
 def _number(cell: str) -> float | None:

@@ -1,3 +1,4 @@
+import codecs
 import csv
 import gzip
 
@@ -142,9 +143,56 @@ def test_a_whole_last_cell_is_not_taken_for_a_cut_one(tmp_path, name, encoding):
 
 
 def test_too_many_cells_are_refused(read, monkeypatch):
-    monkeypatch.setattr(table_files, "MAX_CELLS", 11)
-    with pytest.raises(InputError, match="limit of 11 cells"):
+    monkeypatch.setattr(table_files, "MAX_CELLS", 8)
+    with pytest.raises(InputError, match="3 rows of 3 cells, beyond the limit of 8 cells"):
         read(CLEAN)
+
+
+def test_too_many_rows_are_refused(read):
+    with pytest.raises(InputError, match="limit of 3,000,000 rows"):
+        read("id,name\n" + "1,a\n" * 3_000_001)
+
+
+def test_a_stray_cell_in_a_workbook_costs_no_rows_or_is_refused(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    book.create_sheet("empty")
+    for column, cells in zip("BC", [["id", 7], ["value", 0.5]], strict=True):
+        book.active[f"{column}3"], book.active[f"{column}4"] = cells
+    book.active["B1048576"] = " "
+    book.save(path)
+    assert read_table(path).cells.to_dict("index") == {4: {"id": "7", "value": "0.5"}}
+    book.active["XFD1048576"] = " "
+    book.save(path)
+    with pytest.raises(InputError, match="cell XFD1048576 is a stray"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("expect", [[], ["Subject"], ["Subject", "Session"]])
+def test_rows_that_describe_the_columns_are_no_header(tmp_path, expect):
+    lines = [
+        "INTEGER,INTEGER,STRING,STRING,STRING,STRING",
+        "SUBJECT,SESSION,VARIABLE,VARIABLE,VARIABLE,VARIABLE",
+        "1,1,2,2,2,2",
+        "Subject,Session,Sample,Probe,Key,Time",
+        "4,1,a,b,1,512",
+    ]
+    (tmp_path / "t.txt").write_text("\r".join(lines).replace(",", "\t"))
+    assert read_table(tmp_path / "t.txt", expect=expect).text("Probe").tolist() == ["b"]
+
+
+@pytest.mark.parametrize("second", ["name,id,value", "x,id,name,value", "x,y,id,name,value"])
+@pytest.mark.parametrize("rows", [1, 60])
+def test_a_second_header_with_other_columns_is_refused_at_its_row(read, second, rows):
+    with pytest.raises(InputError, match=f"row {rows + 2}: .*a file of its own"):
+        read("id,name,value\n" + "1,a,1\n" * rows + f"{second}\n{second.upper()}s\n")
+
+
+@pytest.mark.parametrize(("column", "text"), [("name", "杯子"), ("größe", "a"), ("name", "cup")])
+def test_only_text_beyond_ascii_gets_the_mark_that_excel_needs(tmp_path, column, text):
+    path = tmp_path / "t.csv"
+    write_table(pd.DataFrame({column: [text, None], "value": 1}), path)
+    assert path.read_bytes().startswith(codecs.BOM_UTF8) == (text != "cup")
+    assert read_table(path).text(column)[0] == pd.read_csv(path)[column][0] == text
 
 
 @pytest.mark.parametrize(
@@ -184,7 +232,7 @@ def test_ambiguous_numbers_are_refused(cells, cause):
 def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, texts):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     write_table(pd.DataFrame({"=name": texts, "value": -1.5, "id": "x"}), path)
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         assert not any(row[0].startswith(tuple("=+-@")) for row in csv.reader(file))
     table = read_table(path, expect=["value", "id"])
     assert table.text("=name").tolist() == texts
