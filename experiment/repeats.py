@@ -28,7 +28,14 @@ Codes = NDArray[np.intp]
 
 
 def check_repeats(trials: pd.DataFrame) -> list[str]:
-    """Refuse copied trials. Return a note on the repeats that may be chance, if there are any."""
+    """Refuse copied trials.
+
+    Args:
+        trials: The joined trial table.
+
+    Returns:
+        A note on the repeats that may be chance, if there are any.
+    """
     block = _codes(trials["participant"], trials["category"])
     files = _codes(trials["source_file"])
     pair = _codes(block, *(_images(trials[side], files) for side in ("study_image", "test_image")))

@@ -17,21 +17,49 @@ RT_COLUMNS = {"rt": None} | {
 SURELY_SECONDS, SURELY_MILLISECONDS = 20, 100
 # So many trials in a row that suit only the other unit are no lapse of attention.
 STRETCH = 20
+# So many steps of a clock cannot be chance, and none is shorter than a fast response, in seconds.
+CLOCK_STEPS, SHORTEST_STEP = 10, 0.2
+# Beyond one, this share of negative times is more than slips of the timer explain.
+NEGATIVE_SHARE = 0.005
 
 
 def rt_column(table: Table) -> str:
+    """Find the column of response times.
+
+    Args:
+        table: A trial table.
+
+    Returns:
+        The one of `RT_COLUMNS` that it has, or else `rt`.
+    """
     return next((name for name in RT_COLUMNS if table.has(name)), "rt")
 
 
 def read_times(
     table: Table, answered: NDArray[np.bool_], participants: NDArray[np.object_]
 ) -> dict[str, NDArray[np.float64]]:
-    """`rt`, which is NaN without an answer, and `deadline` if there is one, both in seconds."""
+    """Read the times of a trial table, and refuse what cannot be response times.
+
+    Args:
+        table: The trial table.
+        answered: Which rows have a response.
+        participants: Each row's participant.
+
+    Returns:
+        `rt`, which is NaN without an answer, and `deadline` if there is one, both in seconds.
+    """
     column = rt_column(table)
     rt = np.where(answered, table.numbers(column), np.nan)
     table.refuse(answered & np.isnan(rt), lambda _: "there is a response, but rt is missing.")
-    table.refuse(rt < 0, lambda i: f"rt is negative ({rt[i]:g}).")
     if answered.any():
+        _refuse_many_negative(table, rt, answered.sum())
+        table.refuse(
+            _clock_starts(rt, RT_COLUMNS[column], participants),
+            lambda _: (
+                "from here rt rises on every trial, or nearly, as a running clock does. "
+                "Subtract the time at which each test image appeared."
+            ),
+        )
         per_second = RT_COLUMNS[column] or _infer_unit(table.source, rt[answered])
         table.refuse(
             _in_other_unit(rt, per_second, participants),
@@ -51,6 +79,36 @@ def read_times(
     )
     deadline = np.where(deadline >= SURELY_MILLISECONDS, deadline / 1000, deadline)
     return {"rt": rt, "deadline": deadline}
+
+
+def _refuse_many_negative(table: Table, rt: NDArray[np.float64], answers: int) -> None:
+    """A rare one is kept, and is too fast for any analysis. Many are a code, as for errors."""
+    if (rt < 0).sum() > min(1 + NEGATIVE_SHARE * answers, answers / 10):
+        table.refuse(
+            rt < 0,
+            lambda i: (
+                f"rt is negative ({rt[i]:g}), too often for a slip of the timer. If the sign marks "
+                "errors, remove it. If it marks no answer, leave response empty there."
+            ),
+        )
+
+
+def _clock_starts(
+    rt: NDArray[np.float64], per_second: int | None, participants: NDArray[np.object_]
+) -> NDArray[np.bool_]:
+    """The first answer of each participant whose times climb in steps of about one trial.
+
+    A table that was sorted by rt climbs too, but in steps that are small and very unequal.
+    """
+    times = pd.Series(rt).dropna()
+    people = pd.factorize(participants)[0][times.index]
+    steps = times.groupby(people).diff().groupby(people)
+    # A clock may start again in each block, so a tenth of the steps are let off.
+    short, usual = steps.quantile(0.1, interpolation="lower"), steps.median()
+    least = SHORTEST_STEP * (per_second or (1000 if (times % 1 == 0).all() else 1))
+    clocks = (steps.count() >= CLOCK_STEPS) & (short >= np.maximum(least, 0.4 * usual))
+    firsts = times.index.to_series().groupby(people).first()
+    return np.isin(np.arange(len(rt)), firsts[clocks])
 
 
 def _infer_unit(source: str, rt: NDArray[np.float64]) -> int:

@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from experiment.optional_columns import under_our_names
 from experiment.repeats import check_repeats
 from experiment.response_times import RT_COLUMNS, read_times, rt_column
+from experiment.trial_labels import NUMBERING, check_labels, check_shared_ids, label
 from lookalike.errors import InputError
-from lookalike.table_files import WORKBOOKS, NoTableError, column_key
+from lookalike.table_files import MAX_ROWS, WORKBOOKS, NoTableError, column_key
 from lookalike.tables import BOOLEANS, MISSING, Table, read_table
 
-REQUIRED = ("participant", "study_image", "test_image", "same_identity", "response", "rt")
+PAIR = ("study_image", "test_image", "same_identity")
+REQUIRED = ("participant", *PAIR, "response", "rt")
 FORMAT_VERSION = 1
 ONE_CATEGORY = "default"
 # In order of preference: a study that has several keeps only the first, unless asked.
@@ -28,14 +31,9 @@ IDENTITIES = BOOLEANS | {word: side == "same" for word, side in SAME_OR_DIFFEREN
 LEVELS = SAME_OR_DIFFERENT | dict.fromkeys(MISSING, "")
 RESPONSES = LEVELS | {"timeout": ""}
 FACTORS = ("viewpoint", "size")
-# Damage to a name that would merge two people, or split a category in two.
-SPOILT_NAMES = {
-    r"^\d[.,]\d+E\+\d\d$": "is a long ID that a spreadsheet has rounded. Use the original file.",
-    "\xc3[\xa0-\xbf]": "has garbled letters, as when a file mixes encodings. Save it as UTF-8.",
-}
 
 # A note on one file that may well come for every file, and how many of one kind are listed.
-ROUTINE_NOTE = re.compile(r"(.+?): ((?:converted|left out|took) .+)")
+ROUTINE_NOTE = re.compile(r"(.+?): ((?:converted|left out|read) .+)")
 MAX_ALIKE_NOTES = 3
 
 TrialSource: TypeAlias = str | Path | pd.DataFrame
@@ -53,13 +51,18 @@ def read_trials(
 ) -> pd.DataFrame:
     """Read files, folders or DataFrames into one checked trial table, without practice trials.
 
-    An unanswered trial has an empty `response` and a NaN `rt`. `source_file` and `source_row`
-    say where each trial came from. `attrs["notes"]` lists what was converted or left out, for
-    the caller to show, and `attrs["files"]` the files that were used.
+    Args:
+        sources: A file, a folder or a DataFrame, or several.
+        mix_run_modes: Whether to keep pilot and simulated trials beside real ones.
+
+    Returns:
+        The trials. An unanswered one has an empty `response` and a NaN `rt`. `source_file` and
+        `source_row` say where each came from. `attrs["notes"]` lists what was converted or left
+        out, for the caller to show, and `attrs["files"]` the files that were used.
     """
     if isinstance(sources, TrialSource):
         sources = [sources]
-    frames, notes, files = [], [], []
+    frames, notes, files, count = [], [], [], 0
     for source in sources:
         if isinstance(source, pd.DataFrame):
             notes += source.attrs.get("notes", [])
@@ -70,6 +73,11 @@ def read_trials(
             frames.append(check_trials(table))
             notes += table.notes
             files.append(table.source)
+            if (count := count + len(frames[-1])) > MAX_ROWS:
+                raise InputError(
+                    f"With {table.source}, there are more trials than the limit of {MAX_ROWS:,}. "
+                    "Analyse the categories a few at a time."
+                )
     frames = [frame for frame in frames if len(frame)]
     if not frames:
         raise InputError(f"{', '.join(files) or 'The input'}: there are no trials.")
@@ -79,38 +87,84 @@ def read_trials(
 def combine_trials(
     frames: list[pd.DataFrame], notes: list[str], files: list[str], *, mix_run_modes: bool
 ) -> pd.DataFrame:
-    """Join results of `check_trials`, and make the checks that span files."""
-    trials = _one_run_mode(_join(frames), mix_run_modes, notes).reset_index(drop=True)
-    notes += _check_names(trials) + check_repeats(trials)
+    """Join checked tables, and make the checks that span files.
+
+    Args:
+        frames: Results of `check_trials`.
+        notes: The notes so far.
+        files: The files that they came from.
+        mix_run_modes: Whether to keep pilot and simulated trials beside real ones.
+
+    Returns:
+        A table like that of `read_trials`.
+    """
+    trials = _one_run_mode(_join(frames), mix_run_modes, notes)
+    tables = np.repeat(np.arange(len(frames)), list(map(len, frames)))[trials.index]
+    trials = trials.reset_index(drop=True)
+    notes += check_labels(trials) + check_repeats(trials) + check_shared_ids(trials, tables)
     trials.attrs = {"notes": _Texts(_merged(notes)), "files": _Texts(files)}
     return trials
 
 
 def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """A folder's files with these endings, less spreadsheets' lock files and half-written ones."""
+    """List a folder's files, less spreadsheets' lock files and half-written ones.
+
+    Args:
+        folder: The folder. Its subfolders are not searched.
+        suffixes: The endings to list, in lower case.
+
+    Returns:
+        The files, sorted by name.
+    """
     files = sorted(file for file in folder.iterdir() if file.name.lower().endswith(suffixes))
     return [file for file in files if file.is_file() and not file.name.startswith((".", "~$"))]
 
 
 def place_of(trials: pd.DataFrame, position: int) -> str:
-    """Where a trial of `read_trials` stands in its file, for an error message."""
+    """Say where a trial stands in its file, for an error message.
+
+    Args:
+        trials: A result of `read_trials`.
+        position: The trial's position in it.
+
+    Returns:
+        Its file and row.
+    """
     return f"{trials['source_file'].iloc[position]}, row {trials['source_row'].iloc[position]}"
 
 
+def practice_rows(table: Table) -> NDArray[np.bool_]:
+    """Read the column `practice`.
+
+    Args:
+        table: A table that has it.
+
+    Returns:
+        Which rows are practice.
+    """
+    meanings = BOOLEANS | dict.fromkeys(MISSING, False)
+    return table.choices("practice", meanings, "1 or 0").astype(bool)
+
+
 def check_trials(table: Table) -> pd.DataFrame:
-    """Validate one table and give its columns their types. Notes go to `table.notes`."""
+    """Validate one table and give its columns their types.
+
+    Args:
+        table: A trial table. Notes are added to `table.notes`.
+
+    Returns:
+        Its trials, without practice.
+    """
     table.require(*REQUIRED[:-1], rt_column(table))
     if table.has("format_version"):
         table.refuse(
             table.numbers("format_version") > FORMAT_VERSION,
             lambda _: "a newer version of lookalike wrote this. Upgrade to read it.",
         )
-    if table.has("practice"):
-        meanings = BOOLEANS | dict.fromkeys(MISSING, False)
-        practice = table.choices("practice", meanings, "1 or 0").astype(bool)
-        if practice.any():
-            table.notes.append(f"{table.source}: left out {practice.sum()} practice trials.")
-            table = table.only(~practice)
+    table = under_our_names(table)
+    if table.has("practice") and (practice := practice_rows(table)).any():
+        table.notes.append(f"{table.source}: left out {practice.sum()} practice trials.")
+        table = table.only(~practice)
 
     participants = _names(table, "participant")
     columns: dict[str, object] = {"participant": participants, "category": ONE_CATEGORY}
@@ -123,8 +177,7 @@ def check_trials(table: Table) -> pd.DataFrame:
             columns[name] = levels
     response = table.choices("response", RESPONSES, "same, different, or empty for none")
     columns |= {"response": response, **read_times(table, response != "", participants)}
-    if table.has("trial"):
-        columns["trial"] = table.text("trial")
+    columns |= {name: table.convert(name, label) for name in filter(table.has, NUMBERING)}
     columns["run_mode"] = "real"
     if table.has("run_mode"):
         modes = {mode: mode for mode in RUN_MODES} | {"": "real"}
@@ -160,22 +213,27 @@ def _tables_at(path: Path, notes: list[str]) -> Iterator[Table]:
         except NoTableError:
             notes.append(f"{file}: skipped, as it holds no table.")
             continue
-        if any(map(table.has, ["response", *RT_COLUMNS])):
+        if not any(map(table.has, ["response", *RT_COLUMNS])):
+            notes.append(f"{file}: skipped, as it has neither a response nor an rt column.")
+        elif not any(map(table.has, PAIR)):
+            notes.append(
+                f"{file}: skipped as another task's, since it has none of {', '.join(PAIR)}."
+            )
+        else:
             found = True
             yield table
-        else:
-            notes.append(f"{file}: skipped, as it has neither a response nor an rt column.")
     if not found:
         raise InputError(
-            f"{path}: the folder has no {', '.join(SUFFIXES)} file with a response or an rt "
-            "column. Subfolders are not searched."
+            f"{path}: the folder has no {', '.join(SUFFIXES)} file with the columns "
+            f"{', '.join(REQUIRED)}. Subfolders are not searched. Other programs' exports need "
+            "lookalike convert first."
         )
     for file in files_in(path, (".txt", ".dat", ".xls", ".ods")):
         notes.append(f"{file}: skipped for its extension. If it holds trials, save it as .csv.")
 
 
 def _names(table: Table, column: str) -> NDArray[np.object_]:
-    names = table.text(column)
+    names = table.text(column) if column.endswith("image") else table.convert(column, label)
     table.refuse(names == "", lambda _: f"{column} is empty.")
     return names
 
@@ -225,27 +283,3 @@ def _one_run_mode(trials: pd.DataFrame, mix: bool, notes: list[str]) -> pd.DataF
         elif mode != "real":
             notes.append(f"{counts[mode]} of the trials are {mode} data.")
     return trials if kept == present else trials[trials["run_mode"].isin(kept)]
-
-
-def _check_names(trials: pd.DataFrame) -> list[str]:
-    """Refuse names that a typo or a spreadsheet has spoilt, and note those that it may have."""
-    notes = []
-    for column in ("participant", "category"):
-        by_letters: dict[str, str] = {}
-        by_digits: dict[str, str] = {}
-        for name in trials[column].unique():
-            faults = [fault for pattern, fault in SPOILT_NAMES.items() if re.search(pattern, name)]
-            # P1 and p1 are more likely a typo than two people, but only the user knows.
-            if (twin := by_letters.setdefault(name.casefold(), name)) != name:
-                faults.append(
-                    f"differs from {twin!r} only in letter case. Spell them alike, or far apart."
-                )
-            if faults:
-                place = place_of(trials, int(np.argmax(trials[column] == name)))
-                raise InputError(f"{place}: {column} {name!r} {faults[0]}")
-            if (twin := by_digits.setdefault(name.lstrip("0"), name)) != name:
-                notes.append(
-                    f"{column.capitalize()} {name!r} is kept apart from {twin!r}. "
-                    "Check that a spreadsheet has not removed the zeros."
-                )
-    return notes

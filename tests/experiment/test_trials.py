@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from analysis.describe import describe_behaviour
+from experiment import trials as trial_reader
 from experiment.trials import place_of, read_trials
 from lookalike.errors import InputError
 
@@ -226,9 +228,132 @@ def test_what_happened_to_many_files_is_said_once(folder):
 
 
 def test_a_held_key_and_a_scripted_participant_are_no_copies():
-    held = [sitting(seed) for seed in (0, 1)]
+    held = [sitting(seed).assign(session=seed) for seed in (0, 1)]
     for trials in held:
         trials.loc[100:, ["response", "rt"]] = ["same", 0.001]
     assert len(read_trials(held)) == 360
     script = sitting(pairs=4).assign(response="same", rt=0.5).drop(columns="trial")
     assert len(read_trials([script, script.assign(participant="twin")])) == 360
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        lambda rt: 15 + (rt + 2).cumsum(),
+        lambda rt: 600 + (rt + 2).cumsum(),
+        lambda rt: (1000 * rt.cumsum()).round(),
+        lambda rt: (rt + 1).groupby(rt.index // 20).cumsum(),
+    ],
+    ids=["seconds", "late start", "milliseconds", "restarting"],
+)
+def test_a_running_clock_is_refused(clock):
+    timed = sitting(1, "clock", n=60)
+    timed["rt"] = clock(timed["rt"])
+    with pytest.raises(InputError, match="row 181: from here rt rises on every trial"):
+        read_trials(pd.concat([sitting(), timed]))
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_trials_sorted_by_rt_are_no_clock(unit):
+    people = pd.concat(sitting(seed, f"p{seed}", step=1e-5) for seed in range(20)).sort_values("rt")
+    np.testing.assert_allclose(
+        read_trials(people.assign(rt=people["rt"] * unit))["rt"], people["rt"]
+    )
+
+
+def test_a_rare_negative_rt_is_too_fast_and_many_are_refused():
+    trials = sitting()
+    trials.loc[7, "rt"] = -0.004
+    assert read_trials(in_ms(trials))["rt"][7] == -0.004
+    counts = describe_behaviour(trials, min_rt=0).participants
+    assert counts[["analysed", "too_fast"]].to_numpy().tolist() == [[179, 1]]
+    wrong = (trials["response"] == "same") != (trials["same_identity"] == 1)
+    with pytest.raises(InputError, match="If the sign marks errors"):
+        read_trials(trials.assign(rt=trials["rt"].mask(wrong, -trials["rt"])))
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "values"),
+    [
+        ("View Point", "viewpoint", ["same", "different"]),
+        ("view", "viewpoint", ["same", "different"]),
+        ("categories", "category", ["cups", "hats"]),
+        ("dead.line", "deadline", [2.5, 3.0]),
+        ("RunMode", "run_mode", ["pilot", "pilot"]),
+    ],
+)
+def test_another_spelling_is_read_as_the_column(theirs, ours, values):
+    trials = read_trials(sitting(n=2).assign(**{theirs: values}))
+    assert trials[ours].tolist() == values
+    assert f"read the column {theirs!r} as {ours}" in trials.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("name", ["is_practice", "isPractice", "Practise"])
+def test_practice_under_another_spelling_is_left_out(name):
+    assert read_trials(sitting(n=3).assign(**{name: [1, 0, 0]}))["trial"].tolist() == ["2", "3"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "veiwpoint",
+        "same_view",
+        "catagory",
+        "stim_category",
+        "practice_trial",
+        "prac",
+        "deadline_ms",
+    ],
+)
+def test_a_doubtful_name_is_refused(name):
+    with pytest.raises(InputError, match=f"the column {name!r} may mean"):
+        read_trials(sitting(n=2).assign(**{name: [1, 0]}))
+
+
+def test_other_columns_are_not_taken_for_misspellings():
+    others = {"view": ["front", "side"], "set_size": [1, 4], "stim_size": [95, 125]}
+    others |= {name: [1, 0] for name in ("subcategory", "same_category", "side", "catagory_rt")}
+    trials = read_trials(sitting(n=2).assign(**others, practice=0, practise=1))
+    assert (len(trials), trials.attrs["notes"]) == (2, [])
+    assert not {"viewpoint", "size"} & set(trials)
+
+
+@pytest.mark.parametrize("changes", [{}, {"participant": "1.0"}, {"session": 1}])
+def test_two_labs_participants_with_one_id_are_refused(folder, changes):
+    with pytest.raises(InputError, match=r"1\.csv, row 2: .*'1' also has a trial 1 in .*0\.csv"):
+        read_trials(folder(sitting(0, "1"), sitting(1, "1").assign(**changes)))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"session": 1}, {"session": 2}),
+        ({"block": 1}, {"block": 2}),
+        ({"category": "cups"}, {"category": "hats"}),
+        ({}, {"trial": np.arange(181, 361)}),
+    ],
+)
+def test_one_person_may_have_several_files(folder, first, second):
+    trials = read_trials(
+        folder(sitting(0, "1").assign(**first), sitting(1, "1.0").assign(**second))
+    )
+    assert trials["participant"].tolist() == ["1"] * 360
+
+
+def test_an_id_in_two_files_without_numbers_is_pointed_out(folder):
+    trials = read_trials(folder(*(sitting(seed, n=9).drop(columns="trial") for seed in (0, 1))))
+    assert "taken for one person: 1, such as '007'" in trials.attrs["notes"][0]
+
+
+def test_another_tasks_table_in_the_folder_is_skipped(folder):
+    trials = read_trials(folder(sitting(), "participant,image,response,rt\n007,a,left,0.5\n"))
+    assert len(trials) == 180
+    assert "1.csv: skipped as another task's" in trials.attrs["notes"][0]
+
+
+def test_the_limits_on_categories_and_on_trials_in_all(folder, monkeypatch):
+    with pytest.raises(InputError, match="201 categories, and the limit is 200"):
+        read_trials(sitting(n=201).assign(category=range(201)))
+    monkeypatch.setattr(trial_reader, "MAX_ROWS", 359)
+    with pytest.raises(InputError, match=r"1\.csv, there are more trials than the limit of 359"):
+        read_trials(folder(sitting(), sitting(1, "b")))
