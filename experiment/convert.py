@@ -17,8 +17,8 @@ def command(
         typer.Option(
             metavar="OURS=THEIRS",
             help="The export's column for participant, category, study_image, test_image, "
-            "same_identity (or correct_key), viewpoint, size, response, rt or any other. "
-            "A column that has our name needs none.",
+            "same_identity (or correct_key, or correct), viewpoint, size, response, rt or any "
+            "other. * stands for any text. A column that has our name needs none.",
         ),
     ] = None,
     keys: Annotated[
@@ -26,7 +26,9 @@ def command(
     ] = "same=same,different=different",
     constant: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="OURS=VALUE", help="One value for every trial."),
+        typer.Option(
+            "--set", metavar="OURS=VALUE", help="One value, or one built as in {target}.png."
+        ),
     ] = None,
     from_name: Annotated[
         str | None,
@@ -47,8 +49,12 @@ def command(
             help="The earlier row that holds the study image. A number is so many rows up.",
         ),
     ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="THEIRS", help="Treat this column as absent.")
+    ] = None,
 ) -> None:
     """Convert exports of PsychoPy Builder, jsPsych, OpenSesame, E-Prime and the like."""
+    from experiment.convert_account import format_account
     from experiment.convert_cells import parse_keys
     from experiment.convert_exports import convert_exports
     from experiment.converted_file import is_converted, save_converted
@@ -56,6 +62,8 @@ def command(
 
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out must end in .csv, unlike {out}.")
+    if out.exists() and any(export.exists() and out.samefile(export) for export in exports):
+        raise InputError(f"{out} is an input, and would be overwritten. Give --out a new name.")
     if out.exists() and not is_converted(out):
         raise InputError(f"{out} exists, and is no earlier conversion. Give --out a new name.")
     recodings: dict[str, dict[str, str]] = {}
@@ -78,10 +86,12 @@ def command(
         where=named_values(where, "--where"),
         study_row=earlier,
         recode=recodings,
+        ignore=ignore or (),
     )
     save_converted(trials, out)
     for note in trials.attrs["notes"]:
         terminal(stderr=True).print(note, soft_wrap=True)
+    print(format_account(trials.attrs["account"]))
     answered = trials[trials["response"] != ""]
     right = (answered["response"] == "same") == (answered["same_identity"] == 1)
     print(f"Wrote {out}. Trials: {len(trials)}. Participants: {trials['participant'].nunique()}.")

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from html.parser import HTMLParser
 from pathlib import Path
 
+from experiment.trial_labels import label
 from lookalike.errors import InputError
 from lookalike.table_files import column_key
-from lookalike.tables import MISSING, Table, keyword
+from lookalike.tables import MISSING, keyword
 
 # A hyphen or a full stop may be a response key.
 NOTHING = MISSING - {"-", "."} | {"undefined"}
@@ -15,12 +17,39 @@ NOTHING = MISSING - {"-", "."} | {"undefined"}
 LIST_ITEM = re.compile(r"""u?'([^']*)'|"([^"]*)"|np\.float\d+\((.*?)\)|([^\s,]+)""")
 
 
-def key_name(key: str) -> str:
-    return "space" if key == " " else keyword(key)
+def code(cell: str) -> str:
+    """Spell a key or another code one way, so that `J` is `j` and `-1.0` is `-1`.
+
+    Args:
+        cell: The cell as written, or an option's value.
+
+    Returns:
+        The form in which it is compared.
+    """
+    return "space" if cell == " " else keyword(label(cell))
+
+
+def is_filled(cell: str) -> bool:
+    """Tell a value from the words and blanks that programs write for none.
+
+    Args:
+        cell: The cell as written.
+
+    Returns:
+        Whether it holds a value.
+    """
+    return code(cell) not in NOTHING and cell != "[]"
 
 
 def parse_keys(text: str) -> dict[str, list[str]]:
-    """Parse `same=j,different=k`. A key may itself be a comma, and a meaning may come twice."""
+    """Parse the option `--keys`.
+
+    Args:
+        text: As in `same=j,different=k`. A key may be a comma, and a meaning may come twice.
+
+    Returns:
+        The keys of each meaning.
+    """
     keys: dict[str, list[str]] = {}
     for part in re.split(r",(?=\s*\w+\s*=)", text):
         meaning, _, key = part.partition("=")
@@ -29,9 +58,16 @@ def parse_keys(text: str) -> dict[str, list[str]]:
 
 
 def key_meanings(keys: Mapping[str, str | int | Iterable[str | int]]) -> dict[str, str]:
-    """What each key means: `same`, `different`, or an empty text for no answer."""
+    """Check the keys, and turn them round.
+
+    Args:
+        keys: The key or keys of `same`, `different` and optionally `none`.
+
+    Returns:
+        What each key means: `same`, `different`, or an empty text for no answer.
+    """
     pairs = [
-        (key_name(str(key)), meaning)
+        (code(str(key)), meaning)
         for meaning, some in keys.items()
         for key in ([some] if isinstance(some, str | int) else some)
     ]
@@ -42,57 +78,75 @@ def key_meanings(keys: Mapping[str, str | int | Iterable[str | int]]) -> dict[st
     return {key: "" if meaning == "none" else meaning for key, meaning in pairs}
 
 
-def items(cell: str) -> list[str]:
-    """The keys or times in a cell, which holds none, one or a list."""
+def items(cell: str, read: Callable[[str], str] = code) -> list[str]:
+    """Split a cell that holds no key or time, one, or a list of them.
+
+    Args:
+        cell: The cell as written.
+        read: Tidies each item.
+
+    Returns:
+        The items that hold a value.
+    """
     text, found = cell.strip(), [cell]
     if text.startswith("[") and text.endswith("]"):
         found = ["".join(groups) for groups in LIST_ITEM.findall(text[1:-1])]
-    return [name for name in map(key_name, found) if name not in NOTHING]
+    return [read(item) for item in found if code(item) not in NOTHING]
 
 
 def list_item(cell: str, position: int) -> str:
-    """One item of a JSON list. Other screens' rows hold no list, and give an empty text."""
+    """Take one item of a JSON list, or one image of a page of HTML.
+
+    Args:
+        cell: The cell as written.
+        position: The item's position, from 0.
+
+    Returns:
+        The item. Other screens' rows have none, and give an empty text.
+    """
     try:
-        values = json.loads(cell) if cell.startswith("[") else []
+        values = json.loads(cell) if cell.startswith("[") else image_tags(cell)
     except ValueError:
         return ""
     return str(values[position]) if position < len(values) else ""
 
 
-def first_answers(
-    table: Table, rt_column: str, meanings: Mapping[str, str]
-) -> tuple[list[str], list[str]]:
-    """Each trial's first press of a response key, and its time."""
-    presses, times = table.convert("response", items), table.convert(rt_column, items)
-    listed = ", ".join(repr(key) for key, meaning in meanings.items() if meaning)
-    table.refuse(
-        [bool(keys) and not any(key in meanings for key in keys) for keys in presses],
-        lambda i: (
-            f"the response is {presses[i][0]!r}, but the keys are {listed}. Correct --keys, "
-            f"or add none={presses[i][0]} to it if that is no answer."
-        ),
-    )
-    table.refuse(
-        [
-            bool(keys) and len(rts) not in (0, len(keys))
-            for keys, rts in zip(presses, times, strict=True)
-        ],
-        lambda i: f"there are {len(presses[i])} keys, but {len(times[i])} times.",
-    )
-    responses, first_times = [], []
-    for keys, rts in zip(presses, times, strict=True):
-        first = next((i for i, key in enumerate(keys) if meanings.get(key)), None)
-        responses.append("" if first is None else meanings[keys[first]])
-        first_times.append("" if first is None or not rts else rts[first])
-    if several := sum(len(keys) > 1 for keys in presses):
-        table.notes.append(
-            f"{table.source}: took the first of several presses in {several} trials."
-        )
-    return responses, first_times
+def image_tags(cell: str) -> list[str]:
+    """Find the images in a cell of HTML.
+
+    Args:
+        cell: The cell as written.
+
+    Returns:
+        The `src` of each `<img>` tag.
+    """
+    if "<img" not in cell.lower():
+        return []
+    parser = _ImageTags()
+    parser.feed(cell)
+    return parser.sources
+
+
+class _ImageTags(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sources: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "img" and (source := dict(attrs).get("src")):
+            self.sources.append(source)
 
 
 def from_file_name(file: Path, pattern: str | None) -> dict[str, str]:
-    """The labels that a pattern such as `{participant}_*` finds in a name without its extension."""
+    """Find labels in a file's name.
+
+    Args:
+        file: The file. Its extension does not count.
+        pattern: A pattern such as `{participant}_*`, or None for no labels.
+
+    Returns:
+        The text that stands for each label.
+    """
     if pattern is None:
         return {}
     extension = re.compile(r"\.(csv|tsv|txt|xls[xm])(\.gz)?$", re.IGNORECASE)

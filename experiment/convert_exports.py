@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from experiment.convert_account import Account, add_accounts, format_account, lost_answers
 from experiment.convert_cells import from_file_name, key_meanings
-from experiment.convert_columns import NoTrialsError, Recipe, map_export
+from experiment.convert_columns import MappedExport, Recipe, map_export
 from experiment.converted_file import is_converted
 from experiment.quality_rules import answer_problems, answers_of
 from experiment.trials import (
@@ -43,14 +44,28 @@ def convert_exports(
     where: Mapping[str, Any] | None = None,
     study_row: Mapping[str, Any] | int | None = None,
     recode: Mapping[str, Mapping[Any, Any]] | None = None,
+    ignore: str | Iterable[str] = (),
 ) -> pd.DataFrame:
-    """Read exports, as files, folders or DataFrames, into a table like that of `read_trials`.
+    """Read other programs' exports into a table like that of `read_trials`.
 
-    `columns` maps our names to theirs, and `keys` maps `same`, `different` and optionally `none`
-    to a key or several. `constants` gives columns one value, and `from_name`, a pattern such as
-    `{participant}_*`, takes them from each file's name. `where` keeps the rows with given values
-    in their columns. If the study image has a row of its own, `study_row` gives that row's
-    values, or how many rows above the answer it is. `recode` replaces values in our columns.
+    In the name of one of their columns, `*` stands for any text.
+
+    Args:
+        exports: A file, a folder or a DataFrame, or several.
+        columns: Their column for each of ours.
+        keys: The key or keys of `same`, `different` and optionally `none`.
+        constants: One value for a column of ours, or a template such as `{target}_green.png`.
+        from_name: A pattern such as `{participant}_*`, which takes columns from each file's name.
+        where: Values in their columns, which select the rows to keep.
+        study_row: If the study image has a row of its own, that row's values, or how many rows
+            above the answer it is.
+        recode: For a column of ours, the replacement of each of some values.
+        ignore: Columns of theirs to treat as absent.
+
+    Returns:
+        The trials. `attrs["account"]` says what became of every row: for `trials`, and for each
+        reason to leave rows out, it has the number of `rows`, how many of them are `answers`, and
+        an `example`.
     """
     recipe = Recipe(
         columns=_by_our_name(columns),
@@ -59,27 +74,47 @@ def convert_exports(
         where=_as_text(where),
         study_row=_as_text(study_row) if isinstance(study_row, Mapping) else study_row,
         recode={name: _as_text(values) for name, values in _by_our_name(recode).items()},
+        ignore=[ignore] if isinstance(ignore, str) else list(ignore),
     )
     _check_study_row(recipe)
-    frames, notes, files, empty = [], [], [], []
-    for source in _sources([exports] if isinstance(exports, TrialSource) else exports):
-        is_file = isinstance(source, Path)
+    frames, files, accounts, skipped, causes = [], [], [], [], []
+    notes: list[str] = []
+    loops: dict[str, None] = {}
+    for source in _sources([exports] if isinstance(exports, TrialSource) else exports, notes):
         try:
-            table = _convert(source, recipe, from_name)
-        except (NoTableError, NoTrialsError) as error:
-            empty.append(error)
-            notes.append(f"{source if is_file else 'A DataFrame'}: skipped, as it holds no trials.")
+            mapped = _convert(source, recipe, from_name)
+        except NoTableError:
+            skipped.append(str(source))
             continue
-        frames.append(check_trials(table))
-        notes += table.notes
-        files += [table.source] if is_file else []
-    if not (frames := [frame for frame in frames if len(frame)]):
-        # An empty file says less about what is wrong than one that lists its columns.
-        empty.sort(key=lambda error: isinstance(error, NoTableError))
-        raise empty[0] if empty else InputError("The exports hold no trials, or only practice.")
-    trials = combine_trials(frames, notes, files, mix_run_modes=True)
+        accounts.append(mapped.account)
+        if mapped.trials.cells.empty:
+            skipped.append(mapped.trials.source)
+            causes += [mapped.lacking] if mapped.lacking else []
+            continue
+        frames.append(check_trials(mapped.trials))
+        notes += mapped.trials.notes
+        files += [mapped.trials.source] if isinstance(source, Path) else []
+        loops |= dict.fromkeys(mapped.loops)
+    account = add_accounts(accounts)
+    if not frames:
+        raise InputError(causes[0] if causes else _no_trials(account))
+    if skipped:
+        notes.append(f"Exports skipped, as they hold no trials: {', '.join(skipped)}.")
+    if loops:
+        notes.append(
+            f"The trials come from several loops: {', '.join(loops)}. If one is practice, keep "
+            f'the others, as with --where "{list(loops)[-1]}=*".'
+        )
+    trials = combine_trials(frames, notes + lost_answers(account), files, mix_run_modes=True)
     trials.attrs["notes"] += _swapped_keys(trials)
+    trials.attrs["account"] = account
     return trials
+
+
+def _no_trials(account: Account) -> str:
+    if len(account) == 1:
+        return "The exports are empty: they have no rows under a header."
+    return f"The exports hold no trials. Check --column and --where.\n{format_account(account)}"
 
 
 def _by_our_name(values: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -101,7 +136,7 @@ def _check_study_row(recipe: Recipe) -> None:
         )
 
 
-def _sources(exports: Iterable[TrialSource]) -> Iterator[Path | pd.DataFrame]:
+def _sources(exports: Iterable[TrialSource], notes: list[str]) -> Iterator[Path | pd.DataFrame]:
     for export in exports:
         if isinstance(export, pd.DataFrame):
             yield export
@@ -112,18 +147,20 @@ def _sources(exports: Iterable[TrialSource]) -> Iterator[Path | pd.DataFrame]:
         if not path.is_dir():
             yield path
         elif found := files_in(path, (*SUFFIXES, ".txt")):
-            # An earlier result may lie beside the exports.
-            yield from (file for file in found if not is_converted(file))
+            for file in found:
+                if is_converted(file):
+                    notes.append(f"{file}: skipped, as it is an earlier conversion.")
+                else:
+                    yield file
         else:
             raise InputError(f"{path}: the folder has no exports. Subfolders are not searched.")
 
 
-def _convert(source: Path | pd.DataFrame, recipe: Recipe, from_name: str | None) -> Table:
+def _convert(source: Path | pd.DataFrame, recipe: Recipe, from_name: str | None) -> MappedExport:
     if isinstance(source, pd.DataFrame):
         if from_name is not None:
             raise InputError("A DataFrame has no file name. Use constants in place of from_name.")
-        # pandas reads a column of whole numbers with gaps as floats, and ID 7 would be 7.0.
-        return map_export(Table.from_frame(source.convert_dtypes()), recipe, {})
+        return map_export(Table.from_frame(source), recipe, {})
     if source.suffix.lower() == ".txt" and read_text(source).startswith("*** Header Start ***"):
         raise InputError(f"{source} is E-Prime's raw log. {UNREAD['.edat']}")
     export = read_table(source, expect=[*REQUIRED, *recipe.columns.values()])

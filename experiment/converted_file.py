@@ -11,6 +11,12 @@ PLACES = {"source_file": "export_file", "source_row": "export_row"}
 
 
 def save_converted(trials: pd.DataFrame, path: Path) -> None:
+    """Write converted trials.
+
+    Args:
+        trials: A result of `convert_exports`.
+        path: The CSV file.
+    """
     # Data get shared, and a full path would give away the user's account name.
     names = trials["source_file"].map({f: Path(f).name for f in trials["source_file"].unique()})
     stored = trials.assign(source_file=names, format_version=FORMAT_VERSION).rename(columns=PLACES)
@@ -18,7 +24,14 @@ def save_converted(trials: pd.DataFrame, path: Path) -> None:
 
 
 def is_converted(path: Path) -> bool:
-    """Whether `save_converted` wrote this file, which can then be replaced without loss."""
+    """Recognise an earlier conversion, which can be replaced without loss.
+
+    Args:
+        path: A file.
+
+    Returns:
+        Whether `save_converted` wrote it.
+    """
     with path.open("rb") as file:
         header = file.readline(2**16).rstrip()
     return header.endswith(",".join([*PLACES.values(), "format_version"]).encode())

@@ -1,7 +1,10 @@
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -109,6 +112,10 @@ def rows(trials):
     return trials[CORE].fillna(-1).to_numpy().tolist()
 
 
+def account(trials):
+    return {fate: (count.rows, count.answers) for fate, count in trials.attrs["account"].items()}
+
+
 def options(columns):
     return [f"{ours}={theirs}" for ours, theirs in columns.items()]
 
@@ -132,13 +139,21 @@ def test_the_messy_exports_give_the_clean_trials(shared_data, tmp_path, name):
     assert trials["response"][16:].tolist() == [""]
 
 
-def test_what_is_left_out_is_reported(save):
-    notes = convert_exports(save(BUILDER), columns=PSYCHOPY, keys=KEYS).attrs["notes"]
-    assert [note.split(": ")[-1] for note in notes] == [
-        "left out 1 trials that 'practice.thisN' marks as practice.",
-        "left out 1 rows of loops or screens on which nothing was ever answered.",
-        "took the first of several presses in 1 trials.",
-    ]
+def test_every_row_is_accounted_for(save, lookalike, tmp_path):
+    trials = convert_exports(save(BUILDER), columns=PSYCHOPY, keys=KEYS)
+    assert account(trials) == {
+        "trials": (3, 2),
+        "without both images": (1, 0),
+        "in practice, by 'practice.thisN'": (1, 1),
+        "on a kind of screen that is never answered, by 'demo.thisN'": (1, 0),
+    }
+    assert (
+        "Answers that were left out: 1 in practice, by 'practice.thisN'." in trials.attrs["notes"]
+    )
+    arguments = [f"--column={pair}" for pair in options(PSYCHOPY)] + ["--keys=same=j,different=k"]
+    done = lookalike("convert", save(BUILDER), "--out", tmp_path / "t.csv", *arguments)
+    assert re.search(r" 1 +1 +left out: in practice, .*_2\.csv, row 3\)", done.output)
+    assert re.search(r" 6 +3 +in the exports", done.output)
 
 
 def test_a_loop_that_may_be_practice_is_pointed_out(save):
@@ -216,7 +231,9 @@ def test_only_a_file_without_test_rows_may_lack_the_right_answer(save, tmp_path)
     save("participant,stimulus,response,rt\n8,<p>Welcome</p>,j,900\n", "b.csv")
     trials = convert_exports(tmp_path, **SCREENS, study_row=2)
     assert len(trials) == 12
-    assert any("b.csv: skipped" in note for note in trials.attrs["notes"])
+    assert (
+        f"Exports skipped, as they hold no trials: {tmp_path / 'b.csv'}." in trials.attrs["notes"]
+    )
     save("\n".join(screens()).replace("same_identity", "match"), "b.csv")
     with pytest.raises(InputError, match=r"b\.csv: there is no column 'same_identity'"):
         convert_exports(tmp_path, **SCREENS, study_row=2)
@@ -264,7 +281,7 @@ def test_a_pavlovia_folder_with_people_who_quit_piloted_or_never_answered(save, 
     save("participant,piloting,key.keys,key.rt,one,two,corrAns\nme,True,,,,,\nme,,j,0.5,a,b,j\n")
     trials = convert_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)
     assert trials["participant"].tolist() == ["me", "007", "007", "007", "9"]
-    assert sum("skipped" in note for note in trials.attrs["notes"]) == 2
+    assert any(re.search(r"skipped.*b\.csv, .*c\.csv\.$", note) for note in trials.attrs["notes"])
     assert set(read_trials(trials)["participant"]) == {"007", "9"}
 
 
@@ -300,7 +317,11 @@ def test_counterbalanced_keys_are_pointed_out(save):
         (PAVLOVIA, {"keys": {"same": "j", "different": "f"}}, "row 4: the response is 'k'"),
         (PAVLOVIA, {"keys": {"same": "j", "different": "J"}}, "one key two meanings"),
         (PAVLOVIA, {"keys": {"same": "j"}}, "--keys takes"),
-        (PAVLOVIA, {"where": {"participant": "8"}}, "no row has both images"),
+        (
+            PAVLOVIA,
+            {"where": {"participant": "8"}},
+            r"no trials(?s:.*) 4 +2 +left out: not selected",
+        ),
         (PAVLOVIA, {"from_name": "sub-{participant}"}, "does not fit the pattern"),
         (PAVLOVIA, {"constants": {"rt": "1"}}, "both as a column and as a fixed value"),
         (PAVLOVIA.replace("c.png,k", ",k"), {}, "row 4: there is an answer, but only one image"),
@@ -334,5 +355,202 @@ def test_the_command_replaces_only_its_own_output(save, tmp_path):
     command([tmp_path], tmp_path / "t.csv", options(PSYCHOPY), "same=k,different=j")
     assert read_trials(tmp_path / "t.csv")["response"].tolist() == ["different", "same", ""]
     with pytest.raises(InputError, match="exists"):
-        command([export], export, options(PSYCHOPY), "same=j,different=k")
+        command([stored], export, options(PSYCHOPY), "same=j,different=k")
+    with pytest.raises(InputError, match="is an input"):
+        command([tmp_path / "t.csv"], tmp_path / ".." / tmp_path.name / "t.csv")
     assert export.read_bytes() == PAVLOVIA.encode()
+
+
+BLOCKS = """\
+participant,one,two,corrAns,a.thisN,k1.keys,k1.rt,b.thisN,k2.keys,k2.rt
+007,a.png,b.png,j,0,j,0.612,,,
+007,a.png,c.png,k,,,,0,k,1.204
+007,c.png,d.png,j,,,,1,None,
+"""
+FIRST_BLOCK = IMAGES | {"correct_key": "corrAns", "response": "k1.keys", "rt": "k1.rt"}
+ALL_BLOCKS = FIRST_BLOCK | {"response": "k*.keys", "rt": "k*.rt"}
+
+
+@pytest.mark.parametrize(
+    "text", [BLOCKS, BLOCKS.replace(".thisN", "_count")], ids=["loops", "none"]
+)
+def test_a_keyboard_for_each_block(save, text):
+    with pytest.raises(InputError, match=r"row 3: .* another column: k2\.keys\."):
+        convert_exports(save(text), columns=FIRST_BLOCK, keys=KEYS)
+    assert rows(convert_exports(save(text), columns=ALL_BLOCKS, keys=KEYS)) == EXPECTED
+    with pytest.raises(InputError, match="row 3: there is a response, but rt is missing"):
+        convert_exports(save(text), columns=ALL_BLOCKS | {"rt": "k1.rt"}, keys=KEYS)
+
+
+def test_answers_in_another_column_are_counted_when_their_rows_are_left_out(save):
+    settings = {"columns": FIRST_BLOCK, "keys": KEYS}
+    trials = convert_exports(save(BLOCKS), **settings, where={"a.thisN": "*"})
+    assert account(trials) == {"trials": (1, 1), "not selected by --where": (2, 1)}
+    trials = convert_exports(save(BLOCKS.replace("a.png,c.png", ",")), **settings)
+    assert account(trials)["without both images, and answered in 'k2.keys'"] == (1, 1)
+    assert len(convert_exports(save(BLOCKS), **settings, ignore="k2.*")) == 1
+
+
+def test_answers_under_a_name_of_another_kind_are_found_and_flags_are_not(save):
+    text = "participant,one,two,same_identity,response,rt,late,second\np,a,b,1,1,500,,\n"
+    settings = {"columns": IMAGES, "keys": {"same": 1, "different": 2}}
+    assert account(convert_exports(save(text + "p,a,c,0,,,1,\n"), **settings)) == {"trials": (2, 1)}
+    with pytest.raises(InputError, match=r"another column: second\."):
+        convert_exports(save(text + "p,a,c,0,,,,2\np,c,c,1,,,,1\n"), **settings)
+
+
+def test_columns_that_fit_one_name_must_agree(save):
+    with pytest.raises(InputError, match=r"row 2: the columns that fit 'k\*.keys' disagree"):
+        convert_exports(save(BLOCKS.replace("612,,,", "612,,k,")), columns=ALL_BLOCKS, keys=KEYS)
+
+
+def test_the_note_on_loops_comes_once(save, tmp_path):
+    for n in range(6):
+        save(BLOCKS.replace("007", f"p{n}").replace("b.thisN", f"b{n % 2}.thisN"), f"{n}.csv")
+    (note,) = convert_exports(tmp_path, columns=ALL_BLOCKS, keys=KEYS).attrs["notes"]
+    assert "several loops: a.thisN, b0.thisN, b1.thisN." in note
+
+
+def test_someone_who_quit_during_a_demonstration_has_no_time_outs(save, tmp_path):
+    save(BUILDER, "a.csv")
+    save("participant,one,two,corrAns,demo.thisN,key.keys\n8,x.png,z.png,k,0,\n", "b.csv")
+    assert rows(convert_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)) == EXPECTED
+    with pytest.raises(InputError, match="the response is 'space', but the keys are 'q', 'p'"):
+        convert_exports(save(BUILDER), columns=PSYCHOPY, keys={"same": "q", "different": "p"})
+
+
+def test_an_export_with_other_names_for_its_images_is_not_skipped(save, tmp_path):
+    save(PAVLOVIA, "a.csv")
+    save("participant,left,right,key.keys,key.rt\n" + "8,a,b,j,0.5\n" * 11, "b.csv")
+    with pytest.raises(InputError, match=r"b\.csv: there is no column 'one'"):
+        convert_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)
+
+
+def test_a_rare_answer_without_a_time_is_left_out(save):
+    lines = [f"p,s{n},t{n},1,j,{'None' if n == 2 else 0.5 + n % 3 / 10}" for n in range(8)]
+    trials = convert_exports(save("\n".join([",".join(CORE), *lines])), keys=KEYS)
+    assert account(trials) == {"trials": (7, 7), "answered without a time": (1, 1)}
+
+
+EVENTS = """\
+participant,Trial Number,one,two,same_identity,Response,rt
+007,1,a.png,b.png,same,SOUND STARTED,12
+007,1,a.png,b.png,same,j,612
+007,2,a.png,c.png,different,k,1204
+007,2,a.png,c.png,different,SOUND ENDED,1300
+007,3,c.png,d.png,same,,20
+007,3,c.png,d.png,same,,3000
+"""
+
+
+@pytest.mark.parametrize("number", ["Trial Number", "trial"])
+@pytest.mark.parametrize("none", [[], ["sound started", "sound ended"]])
+def test_the_events_of_a_numbered_trial_are_one_trial(save, number, none):
+    file = save(EVENTS.replace("Trial Number", number))
+    trials = convert_exports(file, columns=IMAGES, keys=KEYS | {"none": none})
+    assert rows(trials) == EXPECTED
+    assert account(trials) == {"trials": (3, 2), "for other events of a numbered trial": (3, 0)}
+
+
+def test_a_trial_that_is_answered_twice_is_refused(save):
+    with pytest.raises(InputError, match="row 5: trial 2 is answered a second time"):
+        convert_exports(save(EVENTS.replace("SOUND ENDED", "j")), columns=IMAGES, keys=KEYS)
+
+
+def test_an_items_number_does_not_merge_its_showings(save):
+    lines = [f"p,s{item},t{item},1,j,{500 + 37 * n},{item}" for n, item in enumerate([1, 2, 2, 1])]
+    assert (
+        len(convert_exports(save("\n".join([",".join(CORE) + ",trial", *lines])), keys=KEYS)) == 4
+    )
+
+
+def events_without_numbers(pairs, *, extra):
+    """Every fifth row has no answer. It is a trial of its own, or an extra row of the next."""
+    rng = np.random.default_rng(0)
+    shown = rng.integers(pairs, size=200).astype(str)
+    if extra:
+        shown[::5] = shown[1::5]
+    response = np.where(np.arange(200) % 5, "same", "")
+    columns = ["p", shown, shown, 1, response, rng.uniform(0.4, 1, 200)]
+    return pd.DataFrame(dict(zip(CORE, columns, strict=True)))
+
+
+def test_extra_rows_on_some_trials_are_not_time_outs():
+    with pytest.raises(InputError, match="looks like another screen"):
+        convert_exports(events_without_numbers(40, extra=True))
+
+
+@pytest.mark.parametrize("pairs", [1, 2, 4, 40])
+def test_true_time_outs_are_kept_however_few_the_pairs(pairs):
+    trials = convert_exports(events_without_numbers(pairs, extra=False))
+    assert account(trials) == {"trials": (200, 160)}
+
+
+def test_codes_and_ids_lose_their_point_zero(save):
+    text = "id,phase,one,two,key,response,rt,view\n7.0,2.0,1.0,0.5,1.0,-1.0,612,0.0\n"
+    trials = convert_exports(
+        save(text + "7,2,2.0,1.0,-1.0,,,0\n"),
+        columns=IMAGES | {"participant": "id", "correct_key": "key", "viewpoint": "view"},
+        keys={"same": 1, "different": -1},
+        where={"phase": 2},
+        recode={"viewpoint": {0: "same"}},
+    )
+    assert rows(trials) == [["7", "1", "0.5", 1, "different", 0.612], ["7", "2", "1.0", 0, "", -1]]
+
+
+def test_the_identity_follows_from_correctness_or_from_the_names(save):
+    lines = ["a,a,j,right", "a,b,j,wrong", "a,c,k,TRUE", "b,b,k,0", "c,c,,0"]
+    text = "one,two,response,outcome,participant,rt\n" + "".join(f"{n},p,0.5\n" for n in lines)
+    trials = convert_exports(save(text), columns=IMAGES | {"correct": "outcome"}, keys=KEYS)
+    assert trials["same_identity"].tolist() == [1, 0, 0, 1]
+    assert account(trials)["unanswered, so that their correctness tells no identity"] == (1, 0)
+    named = {"same_identity": "equal_names"}
+    trials = convert_exports(save(text), columns=IMAGES, keys=KEYS, constants=named)
+    assert trials["same_identity"].tolist() == [1, 0, 0, 1, 1]
+
+
+TAGS = ['<img width=9 src="img/a&amp;b.png">', "<p><IMG SRC='img/c d.png'/></p>"]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "settings"),
+    [
+        ({"one": TAGS[0], "two": TAGS[1]}, {"columns": IMAGES}),
+        ({"stimulus": json.dumps(TAGS)}, {"columns": PLUGIN}),
+        ({"stimulus": "".join(TAGS)}, {"columns": PLUGIN}),
+        ({"x": "img/a&b.png", "y": "img/c d.png", "one": "x", "two": "y"}, {"columns": IMAGES}),
+        (
+            {"x": "a", "Sheet: y": "b", "z": "c d"},
+            {"constants": {"study_image": "img/{x}&{sheet: y}.png", "test_image": "img/{z}.png"}},
+        ),
+    ],
+    ids=["tags", "list of tags", "page", "cells name columns", "template"],
+)
+def test_the_forms_of_an_images_name(theirs, settings):
+    answer = {"participant": "p", "same_identity": 1, "answer": 1, "response": "same", "rt": 0.5}
+    trials = convert_exports(pd.DataFrame([theirs | answer]), **settings)
+    assert rows(trials) == [["p", "img/a&b.png", "img/c d.png", 1, "same", 0.5]]
+
+
+def test_a_cell_with_several_images_is_refused():
+    export = pd.DataFrame([["p", "".join(TAGS), "b", 1, "same", 0.5]], columns=CORE)
+    with pytest.raises(InputError, match="study_image has several images"):
+        convert_exports(export)
+
+
+def test_a_template_takes_whole_numbers_and_the_files_name(save):
+    file = save("target,two,same_identity,response,rt\n,,,,\n,x,,,\n2.0,b,1,j,0.5\n")
+    settings = {"columns": {"test_image": "two"}, "keys": KEYS, "from_name": "{participant}_*"}
+    templates = {"study_image": "{target}_green.png", "participant": "lab{participant}"}
+    trials = convert_exports(file, **settings, constants=templates)
+    assert rows(trials) == [["lab007", "2_green.png", "b", 1, "same", 0.5]]
+    with pytest.raises(InputError, match=r"no column 'targt' \(for study_image\)"):
+        convert_exports(file, **settings, constants={"study_image": "{targt}.png"})
+
+
+def test_an_exports_optional_columns_are_found_under_other_spellings(save):
+    text = f"{','.join(CORE)},isPractice,catagory\np,a,b,1,j,500,true,c\np,a,c,0,k,600,false,c\n"
+    with pytest.raises(InputError, match='add --column "category=catagory"'):
+        convert_exports(save(text), keys=KEYS)
+    trials = convert_exports(save(text), keys=KEYS, ignore=["catagory"])
+    assert account(trials) == {"trials": (1, 1), "in practice": (1, 1)}
