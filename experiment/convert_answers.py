@@ -62,7 +62,10 @@ def answers_elsewhere(
     for i, name in enumerate(export.cells.columns):
         if i in mapped or filled(sample[:, i]).sum() > OVERLAP * len(sample):
             continue
-        presses = [keys for keys in map(items, set(grid[:, i])) if keys]
+        # E-Prime repeats an answer to the instructions on every row.
+        if len(cells := set(grid[:, i])) == 1:
+            continue
+        presses = [keys for keys in map(items, cells) if keys]
         seen = {meanings.get(key) for keys in presses for key in keys} - {None, ""}
         # Counters and flags hold 1 and 2 as well, so a column of another kind needs more to show.
         if ending:

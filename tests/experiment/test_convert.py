@@ -399,6 +399,12 @@ def test_answers_under_a_name_of_another_kind_are_found_and_flags_are_not(save):
         convert_exports(save(text + "p,a,c,0,,,,2\np,c,c,1,,,,1\n"), **settings)
 
 
+def test_an_answer_that_is_copied_to_every_row_is_no_trials(save):
+    text = "participant,one,two,same_identity,Hi.RESP,Test.RESP,rt\np,a,b,1,j,,0\np,a,c,0,j,,0\n"
+    trials = convert_exports(save(text), columns=IMAGES | {"response": "Test.RESP"}, keys=KEYS)
+    assert account(trials) == {"trials": (2, 0)}
+
+
 def test_columns_that_fit_one_name_must_agree(save):
     with pytest.raises(InputError, match=r"row 2: the columns that fit 'k\*.keys' disagree"):
         convert_exports(save(BLOCKS.replace("612,,,", "612,,k,")), columns=ALL_BLOCKS, keys=KEYS)
