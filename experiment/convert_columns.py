@@ -153,11 +153,20 @@ def _mapped_table(
     selected: Mask,
 ) -> Table:
     """Every row of the export, under our names."""
-    values = {ours: column_values(export, theirs, selected) for ours, theirs in sources.items()}
-    values |= {ours: fill_template(export, text, labels, selected) for ours, text in fixed.items()}
+
+    def read(ours: str, rows: Mask) -> Texts:
+        if ours in fixed:
+            return fill_template(export, fixed[ours], labels, rows)
+        return column_values(export, sources[ours], rows)
+
+    study, test = (read(name, selected) for name in IMAGES)
     if recipe.study_row is not None:
-        values["study_image"] = _earlier(export, values["study_image"], selected, recipe.study_row)
-    values |= {name: image_names(export, values[name], selected) for name in IMAGES}
+        study = _earlier(export, study, selected, recipe.study_row)
+    # An instruction page may fill several of the columns that a name with a star fits.
+    shown = selected & filled(study) & filled(test)
+    values = {ours: read(ours, shown) for ours in (*sources, *fixed) if ours not in IMAGES}
+    values["study_image"] = image_names(export, study, selected)
+    values["test_image"] = image_names(export, test, selected)
     mapped = Table(
         export.source, pd.DataFrame(values, export.cells.index, dtype=object), export.notes
     )

@@ -21,7 +21,7 @@ from lookalike.files import MAX_BYTES, read_text
 SEPARATORS = "\t;|,"
 WORKBOOKS = (".xlsx", ".xlsm")
 HEADER_WITHIN = 50
-# Trials at either limit can be read in 4 GB of memory.
+# Trials at these limits take about 2 GB of memory to read.
 MAX_ROWS, MAX_CELLS = 3_000_000, 36_000_000
 # Only a square table of distances is this wide, and it may have 10,000 images.
 WIDE, MAX_WIDE_CELLS = 6_000, 101_000_000
@@ -184,7 +184,7 @@ def _header_position(path: Path, rows: Rows, expect: Collection[str]) -> int:
     A header's cells differ from each other, unlike those of the rows that E-Prime puts above it.
     """
     filled = [[cell for cell in row if cell.strip()] for row in rows]
-    varied = [row if len(set(row)) > len(row) / 2 else [] for row in filled]
+    varied = [row if len(row) < 4 or len(set(row)) > len(row) / 2 else [] for row in filled]
     matches, widths = _matches(varied, expect), list(map(len, varied))
     named = [i for i, count in enumerate(matches) if count > max(1, max(matches) / 2)]
     # A square table's corner may be empty.

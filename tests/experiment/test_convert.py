@@ -405,7 +405,12 @@ def test_an_answer_that_is_copied_to_every_row_is_no_trials(save):
     assert account(trials) == {"trials": (2, 0)}
 
 
-def test_columns_that_fit_one_name_must_agree(save):
+def test_columns_that_fit_one_name_must_agree_on_trials(save):
+    instructions = "007,,,,,space,3.1,,y,2.2\n"
+    assert (
+        rows(convert_exports(save(BLOCKS + instructions), columns=ALL_BLOCKS, keys=KEYS))
+        == EXPECTED
+    )
     with pytest.raises(InputError, match=r"row 2: the columns that fit 'k\*.keys' disagree"):
         convert_exports(save(BLOCKS.replace("612,,,", "612,,k,")), columns=ALL_BLOCKS, keys=KEYS)
 
