@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -242,12 +242,20 @@ def write_table(frame: pd.DataFrame, path: Path, *, float_format: str | None = N
         # Labels repeat, so each is looked at once. As categories, they are also quicker to write.
         safe[name] = safe[name].astype("category").map(as_spreadsheet_text, na_action="ignore")
         texts += list(safe[name].unique())
-    # Excel needs the byte-order mark to see UTF-8. ASCII is spared it, as some programs trip.
-    encoding = "utf-8" if all(str(text).isascii() for text in texts) else "utf-8-sig"
+    encoding = spreadsheet_encoding(texts)
     with atomic_path(path) as partial:
         safe.rename(columns=as_spreadsheet_text).to_csv(
             partial, index=False, lineterminator="\n", encoding=encoding, float_format=float_format
         )
+
+
+def spreadsheet_encoding(texts: Iterable[object]) -> str:
+    """UTF-8, with the byte-order mark that Excel needs. ASCII is spared it, as some programs trip.
+
+    Args:
+        texts: Every text that the file is to hold.
+    """
+    return "utf-8" if all(str(text).isascii() for text in texts) else "utf-8-sig"
 
 
 def as_spreadsheet_text(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from lookalike.errors import InputError
 from lookalike.files import atomic_path
-from lookalike.tables import as_spreadsheet_text
+from lookalike.tables import as_spreadsheet_text, spreadsheet_encoding
 from stimuli.distance_records import HDF5_SUFFIXES, read_record, record_of, write_record
 from stimuli.distance_tables import DistanceMatrix
 from stimuli.manifest import MANIFEST
@@ -61,7 +61,7 @@ def _write_square(distances: DistanceMatrix, path: Path, digits: int, half: bool
         if path.suffix.lower() == ".gz":
             # With no name and no time in its header, equal tables give equal files.
             file = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))
-        text = stack.enter_context(io.TextIOWrapper(file, "utf-8", newline=""))
+        text = stack.enter_context(io.TextIOWrapper(file, spreadsheet_encoding(names), newline=""))
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(["image", *names])
         for i, (name, row) in enumerate(zip(names, distances.values, strict=True)):
