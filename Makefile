@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark
+.PHONY: demo test test-windows benchmark
 
 demo: .venv/core-installed
 	$(BIN)/lookalike compare --demo --out demo-results
@@ -13,6 +13,10 @@ test: .venv/all-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+# Windows' own Python and wheels, under Wine. TESTS narrows the run, and takes pytest's options.
+test-windows: .wine/installed
+	bash .ci/wine/python -m pytest -m "not window" $(TESTS)
 
 benchmark: .venv/all-installed
 	$(BIN)/python -m pip install --quiet -e ".[benchmark]"
@@ -27,4 +31,8 @@ $(BIN)/python:
 
 .venv/all-installed: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[cnn,lab,cluster,test]"
+	touch $@
+
+.wine/installed: setup.cfg $(wildcard .ci/wine/*)
+	PYTHON=$(PYTHON) bash .ci/wine/install
 	touch $@
