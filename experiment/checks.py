@@ -12,12 +12,14 @@ from typing import Any
 from experiment.plan import Plan
 from experiment.profile import Profile
 from experiment.screen import Screen
+from experiment.study import Study
 from experiment.timing import frames_for, nominal_rate
 from lookalike.errors import InputError
 
 MIN_FREE_BYTES = 10 * 2**20
 # How far whole frames may take the study image from its planned duration.
 MAX_ROUNDING = 0.2
+DARWIN_OF_MACOS_14 = 23
 
 
 def check_folder(out: Path) -> None:
@@ -36,14 +38,34 @@ def check_folder(out: Path) -> None:
 
 
 def open_window(plan: Plan, profile: Profile) -> Screen:
+    """Open the real window, unless the system, its fonts, screens or keyboard rule the task out.
+
+    Args:
+        plan: The study, for its text and background.
+        profile: The station.
+
+    Returns:
+        The open window, which the caller must close.
+    """
+    # By the kernel, as a Python built for older systems is told that it runs on macOS 10.16.
+    if platform.system() == "Darwin" and int(platform.release().split(".")[0]) < DARWIN_OF_MACOS_14:
+        raise InputError(
+            "The lab task needs macOS 14 or later: on older ones, PsychoPy's window waits for ever "
+            "at its first frame. Update macOS, or use another computer."
+        )
+    check_text(plan.study)
     try:
         from experiment.window import Window
 
         return Window(profile, plan.study.images.background)
+    except InputError:
+        raise
     except ModuleNotFoundError as error:
+        # PsychoPy needs pywinhook on Windows, which has no wheel for Python 3.12.
+        pythons = "3.11" if platform.system() == "Windows" else "3.11 or 3.12"
         raise InputError(
-            f"The lab task needs PsychoPy ({error}). In lookalike's folder, under Python 3.11 or "
-            '3.12, run: pip install ".[lab]"'
+            f"The lab task needs PsychoPy ({error}). In lookalike's folder, under Python "
+            f'{pythons}, run: pip install ".[lab]"'
         ) from error
     # PsychoPy and pyglet share no class for the ways in which a window fails to open.
     except Exception as error:
@@ -51,6 +73,24 @@ def open_window(plan: Plan, profile: Profile) -> Screen:
             f"Cannot open a window ({error!r}). Run this at the station's own screen, with a "
             "working OpenGL driver. --simulate needs no window."
         ) from error
+
+
+def check_text(study: Study) -> None:
+    """Refuse text that a participant would see as boxes.
+
+    Args:
+        study: Its pages and the names of its keys are checked against this computer's fonts.
+    """
+    from experiment.fonts import fonts_for
+
+    texts = study.text.model_dump() | {"instructions": "\n".join(study.instructions)}
+    texts = {f"text.{name}": text for name, text in texts.items()}
+    texts |= {f"keys.{name}": key.upper() for name, key in study.keys}
+    for name, text in texts.items():
+        try:
+            fonts_for(text)
+        except InputError as error:
+            raise InputError(f"The study's {name} cannot be shown. {error}") from error
 
 
 def check_keys(screen: Screen, plan: Plan) -> None:

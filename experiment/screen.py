@@ -50,6 +50,8 @@ class Screen(Protocol):
     # Seconds from one flip to the next, and the whole rate by which frames are counted.
     period: float
     rate: int
+    # Whether another window had the focus, and so may have covered this one, during the last flip.
+    lost_focus: bool
 
     def has_key(self, name: str) -> bool: ...
 

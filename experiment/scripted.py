@@ -21,6 +21,7 @@ class ScriptedScreen:
         self.accuracy = rng.uniform(0.75, 0.9)
         self.median_decision_time = rng.uniform(0.3, 0.45)
         self.now = 0.0
+        self.lost_focus = False
         self.scene: Scene | None = None
         self.coming: list[KeyEvent] = []
 

@@ -103,6 +103,10 @@ class Text(Settings):
         "please call the experimenter."
     )
     confirm_stop: str = "Stop the experiment?\n\nEnter stops it. The space bar goes on."
+    paused: str = (
+        "The task is paused.\n\nClick on this screen, and then press the space bar.\n"
+        "If nothing happens, please call the experimenter."
+    )
     correct: str = "Correct"
     wrong: str = "Wrong"
     too_slow: str = "Too slow"

@@ -14,6 +14,8 @@ from experiment.timing import frames_for
 BLANK = Scene("blank")
 # In frames. Small, so that a timestamp which is merely late never cuts a phase short.
 JITTER = 0.15
+# After this many time-outs in a row, the participant has left or the keyboard is dead.
+MAX_TIME_OUTS = 5
 
 Result = TypeVar("Result")
 Row = dict[str, object]
@@ -23,8 +25,8 @@ class StoppedError(Exception):
     """Someone pressed Escape, and confirmed it."""
 
 
-class _EscapeError(Exception):
-    pass
+class _InterruptedError(Exception):
+    """Someone pressed Escape, or another window took the focus."""
 
 
 class Task:
@@ -35,7 +37,7 @@ class Task:
         self.screen, self.sizes, self.on_flip = screen, sizes, on_flip
         self.answers = {self.study.keys.same: "same", self.study.keys.different: "different"}
         self.events: list[KeyEvent] = []
-        self.escape_pressed = False
+        self.escape_pressed = self.paused = False
         self.interruptions = 0
         self.started = screen.flip(BLANK)
         # The scene on the screen, its first flip, and the flips and refreshes that it has had.
@@ -49,6 +51,7 @@ class Task:
             self._page("instructions", page)
         for key, answer in self.answers.items():
             self._unbroken(partial(self._check_key, key, getattr(text, f"check_{answer}")))
+        time_outs = 0
         for position in range(n_done, len(trials)):
             trial, done = trials[position], position - n_practice
             if position == n_done and done < 0:
@@ -57,9 +60,12 @@ class Task:
                 self._page("start", text.start)
             elif done > 0 and self._is_break(done, trials[position - 1], trial):
                 self._page("break", text.rest, done=done, total=len(trials) - n_practice)
+            elif time_outs and time_outs % MAX_TIME_OUTS == 0:
+                self._page("paused", text.paused)
             self.interruptions = 0
             row = self._unbroken(partial(self._trial, trial))
             save(row)
+            time_outs = time_outs + 1 if row["timed_out"] else 0
             if self.study.feedback == "always" or (self.study.feedback == "practice" and done < 0):
                 self._unbroken(partial(self._feedback, trial, row))
         self._page("closing", text.closing)
@@ -84,6 +90,9 @@ class Task:
         test = self._show(Scene("test", "", keys, trial), self._frames(timing.deadline_ms))
         # One more flip takes the image away, and brings in a press made in its last frame.
         self._flip(BLANK)
+        if self.paused:
+            # The image may have been covered, and a key may have been meant for the other window.
+            raise _InterruptedError
         deadline = timing.deadline_ms / 1000
         press = next(iter(self._presses(keys, test, test + deadline)), None)
         response = self.answers[press.key] if press else ""
@@ -123,7 +132,7 @@ class Task:
         """Go on only when this very key works. Any other is named, as layouts move the letters."""
         text = self._fill(request)
         while True:
-            self._flip_unless_escaped(Scene("key_check", text, (key,)))
+            self._flip_unless_interrupted(Scene("key_check", text, (key,)))
             pressed = [e.key for e in self.events if e.down and e.time >= self.onset]
             if key in pressed:
                 return
@@ -143,20 +152,39 @@ class Task:
         return re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), text)
 
     def _unbroken(self, step: Callable[[], Result]) -> Result:
-        """Take a step. After Escape, ask whether to stop, and otherwise take it from its start."""
-        question = Scene("confirm", self.study.text.confirm_stop, (CONTINUE_KEY, CONFIRM_KEY))
+        """Take a step. After an interruption, wait to go on, and then take it from its start."""
         while True:
             try:
                 return step()
-            except _EscapeError:
+            except _InterruptedError:
                 self.interruptions += 1
-            self._flip(question)
-            while not (presses := self._presses(question.keys, self.onset)):
-                self._flip(question)
-            if presses[0].key == CONFIRM_KEY:
-                raise StoppedError
-            self.escape_pressed = any(self._presses([ESCAPE_KEY], presses[0].time))
+            while self.escape_pressed or self.paused:
+                if self.escape_pressed:
+                    self._ask_whether_to_stop()
+                else:
+                    self._wait_for_focus()
             self._flip(BLANK)
+
+    def _ask_whether_to_stop(self) -> None:
+        text = self._fill(self.study.text.confirm_stop)
+        question = Scene("confirm", text, (CONTINUE_KEY, CONFIRM_KEY))
+        self._flip(question)
+        while not (presses := self._presses(question.keys, self.onset)):
+            self._flip(question)
+        if presses[0].key == CONFIRM_KEY:
+            raise StoppedError
+        self.escape_pressed = any(self._presses([ESCAPE_KEY], presses[0].time))
+
+    def _wait_for_focus(self) -> None:
+        """Wait for Escape, or for a space bar that was not typed into another window."""
+        page = Scene("paused", self._fill(self.study.text.paused), (CONTINUE_KEY,))
+        last_unfocused = self._flip(page)
+        while self.paused and not self.escape_pressed:
+            now = self._flip(page)
+            if self.screen.lost_focus:
+                last_unfocused = now
+            elif self._presses(page.keys, last_unfocused):
+                self.paused = False
 
     def _frames(self, milliseconds: int) -> int:
         return frames_for(milliseconds, self.screen.rate)
@@ -167,17 +195,17 @@ class Task:
     def _show(self, scene: Scene, frames: float = float("inf")) -> float:
         """Show a scene until it has had its frames or one of its keys. Return its onset."""
         while scene != self.scene or self.refreshes < frames:
-            self._flip_unless_escaped(scene)
+            self._flip_unless_interrupted(scene)
             if scene.keys and self._presses(scene.keys, self.onset):
                 break
         return self.onset
 
-    def _flip_unless_escaped(self, scene: Scene) -> None:
-        if self.escape_pressed:
-            raise _EscapeError
+    def _flip_unless_interrupted(self, scene: Scene) -> None:
+        if self.escape_pressed or self.paused:
+            raise _InterruptedError
         self._flip(scene)
 
-    def _flip(self, scene: Scene) -> None:
+    def _flip(self, scene: Scene) -> float:
         now = self.screen.flip(scene)
         if scene != self.scene:
             self.scene, self.onset, self.flips = scene, now, 0
@@ -190,6 +218,8 @@ class Task:
         for event in self.screen.key_events():
             self.events.append(event)
             self.escape_pressed |= event.down and event.key == ESCAPE_KEY
+        self.paused |= self.screen.lost_focus
+        return now
 
     def _presses(
         self, keys: Sequence[str], start: float, end: float = float("inf")

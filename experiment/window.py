@@ -1,35 +1,47 @@
-"""The real window and keyboard. This is the one module that imports PsychoPy."""
+"""The real window. Only this module and `keyboard` import PsychoPy."""
 
 import gc
+import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
-from psychopy import core, event, logging, visual
-from psychopy.hardware import keyboard
+from psychopy import core, logging, visual
+from pyglet import canvas
 from pyglet.gl import gl_info
 
+from experiment.keyboard import Keyboard
 from experiment.profile import Profile
 from experiment.screen import Hardware, KeyEvent, Picture, Scene
+from experiment.text_pages import draw_page
 from experiment.timing import CLOCK_RATE, measure_rate, nominal_rate
+from lookalike.errors import InputError
 from lookalike.provenance import versions
 from stimuli.images import Colour, load_image
 
-# As fractions of the screen's height.
-LETTER_HEIGHT, FIXATION_ARM = 0.035, 0.012
-FONTS = ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"]
+# As a fraction of the screen's height.
+FIXATION_ARM = 0.012
 # The photodiode patch is white in these phases, and black in all others.
 LIT_PHASES = ("study", "test")
 
 
 class Window:
-    """A full-screen window. Positions and sizes are in the monitor's own pixels, Retina or not."""
+    """A full-screen window. Positions and sizes are in the monitor's own pixels, Retina or not.
+
+    Args:
+        profile: The station's screen, key names and photodiode patch.
+        background: Red, green and blue, from 0 to 255.
+    """
 
     def __init__(self, profile: Profile, background: Colour) -> None:
         # PsychoPy's warnings, as about its own monitor profiles, are not about this task.
         logging.console.setLevel(logging.ERROR)
+        # These refusals come first, so that no window is left open to hide them.
+        _check_screen(profile.screen)
+        self.keys = Keyboard(profile.key_names)
         self.background = background
         self.window = visual.Window(
             fullscr=True,
@@ -43,7 +55,12 @@ class Window:
         )
         self.window.mouseVisible = False
         self.size = np.array(self.window.frameBufferSize, dtype=int)
-        self.keys = Keys(profile.key_names)
+        self.has_focus, self.lost_focus = True, False
+        self.window.winHandle.push_handlers(
+            on_activate=self._on_activate,
+            on_deactivate=self._on_deactivate,
+            on_key_press=self.keys.on_window_press,
+        )
 
         self.ink = (0, 0, 0) if sum(background) > 3 * 110 else (255, 255, 255)
         self.stimuli = {phase: self._stimulus() for phase in ("study", "mask", "test", "fixation")}
@@ -53,7 +70,7 @@ class Window:
         for lit in (False, True) if profile.photodiode_px else ():
             square = Image.new("RGB", (profile.photodiode_px,) * 2, "white" if lit else "black")
             self.patches[lit] = self._place(self._stimulus(), square, corner=(0, 0))
-        self.texts: dict[str, Any] = {}
+        self.pages: dict[str, Any] = {}
 
         # A full collection over all that is imported by now would take several frames.
         gc.collect()
@@ -66,14 +83,14 @@ class Window:
         self.hardware = Hardware(
             size_px=(int(self.size[0]), int(self.size[1])),
             measured_hz=measured,
-            keyboard_backend=self.keys.device.getBackend(),
+            keyboard_backend=self.keys.backend,
             graphics=gl_info.get_renderer(),
-            keyboards=tuple(str(found["product"]) for found in keyboard.getKeyboards()),
+            keyboards=self.keys.products,
             versions=versions("psychopy-lib", "psychtoolbox", "pyglet", "pillow"),
         )
 
     def has_key(self, name: str) -> bool:
-        return self.keys.names.get(name, name) in keyboard.keyNames.values()
+        return self.keys.has_key(name)
 
     def load(self, pictures: Mapping[str, Picture]) -> None:
         self.shown = {"fixation", *pictures}
@@ -88,11 +105,13 @@ class Window:
         if scene.phase in self.shown:
             self.stimuli[scene.phase].draw()
         elif scene.text:
-            self._text(scene.text).draw()
+            self._page(scene.text).draw()
         if self.patches:
             self.patches[scene.phase in LIT_PHASES].draw()
         if self.paced_by_clock:
             time.sleep(self.period - core.getTime() % self.period)
+        # The flip runs the handlers, so a loss that began and ended since the last one counts too.
+        self.lost_focus = not self.has_focus
         return float(self.window.flip())
 
     def key_events(self) -> list[KeyEvent]:
@@ -123,59 +142,29 @@ class Window:
         cross.paste(self.ink, (arm - half_width, 0, arm + half_width, 2 * arm))
         return cross
 
-    def _text(self, text: str) -> Any:
-        """Laid out once, and in smaller letters if it would not fit on the screen."""
-        height = LETTER_HEIGHT
-        while text not in self.texts:
-            stimulus = visual.TextStim(
-                self.window,
-                text,
-                font=FONTS,
-                color=self.ink,
-                colorSpace="rgb255",
-                units="height",
-                height=height,
-                wrapWidth=min(1.1, 0.9 * self.size[0] / self.size[1]),
-                autoLog=False,
-            )
-            if stimulus.boundingBox[1] <= 0.92 * self.window.clientSize[1] or height < 0.01:
-                self.texts[text] = stimulus
-            height *= 0.85
-        return self.texts[text]
+    def _page(self, text: str) -> Any:
+        if text not in self.pages:
+            page = draw_page(text, self.hardware.size_px, self.ink, self.background)
+            self.pages[text] = self._place(self._stimulus(), page)
+        return self.pages[text]
+
+    def _on_activate(self) -> None:
+        self.has_focus = True
+
+    def _on_deactivate(self) -> None:
+        self.has_focus, self.lost_focus = False, True
 
 
-class Keys:
-    """Each press and release once, with its own timestamp, under the label on the key."""
-
-    def __init__(self, names: Mapping[str, str]) -> None:
-        self.device = keyboard.Keyboard()
-        # PsychoPy has one keyboard a process, which an earlier window may have used and stopped.
-        self.device.start()
-        self.device.clearEvents()
-        self.names = names
-        # The key that PsychoPy calls z is another one, once a different key has that label.
-        self.labels = dict.fromkeys(names, "another key") | {v: k for k, v in names.items()}
-        self.still_down: set[KeyEvent] = set()
-
-    def events(self) -> list[KeyEvent]:
-        if self.device.getBackend() == "event":
-            return self._window_events()
-        # The first call misses a tap made between two polls, and the second a key that is still
-        # down. The second also repeats a press of the first, however much later it is released.
-        presses = self.device.getKeys(waitRelease=False) + self.device.getKeys(waitRelease=True)
-        events, released = set(), set()
-        for press in presses:
-            down = KeyEvent(press.tDown, self.labels.get(press.name, press.name), True)
-            if down not in self.still_down:
-                events.add(down)
-                self.still_down.add(down)
-            if press.duration is not None:
-                events.add(KeyEvent(down.time + press.duration, down.key, False))
-                released.add(down)
-        self.still_down -= released
-        return sorted(events, key=lambda found: (found.time, not found.down))
-
-    def _window_events(self) -> list[KeyEvent]:
-        """For a pilot run alone: these are timed at the poll, and have no releases of their own."""
-        presses = event.getKeys(timeStamped=True)
-        return [KeyEvent(at, name, down) for name, at in presses for down in (True, False)]
+def _check_screen(number: int) -> None:
+    """PsychoPy would open screen 0 in place of one that does not exist."""
+    count = len(canvas.get_display().get_screens())
+    if sys.platform == "linux":
+        # There the number may also be that of a separate X screen.
+        with suppress(canvas.xlib.NoSuchDisplayException):
+            canvas.Display(x_screen=number)
+            return
+    if number >= count:
+        raise InputError(
+            f"There is no screen {number}: this computer has {count}, counted from 0. Connect the "
+            "monitor and extend the desktop to it, or correct screen in the station file."
+        )

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 
@@ -89,3 +90,27 @@ def test_a_broken_trigger_file_is_found_first(stimuli, tmp_path, code, cause):
     (tmp_path / "triggers.py").write_text(code)
     with pytest.raises(InputError, match=cause):
         run_participant("1", stimuli, tmp_path, profile=Profile(triggers=tmp_path / "triggers.py"))
+
+
+@pytest.mark.parametrize(
+    ("system", "release", "cause"),
+    [
+        ("Darwin", "22.6.0", "needs macOS 14 or later"),
+        ("Darwin", "23.0.0", "needs PsychoPy.*Python 3.11 or 3.12, run"),
+        ("Windows", "10", "needs PsychoPy.*Python 3.11, run"),
+    ],
+)
+def test_each_system_is_told_what_it_needs(stimuli, tmp_path, monkeypatch, system, release, cause):
+    monkeypatch.setattr("platform.system", lambda: system)
+    monkeypatch.setattr("platform.release", lambda: release)
+    monkeypatch.setitem(sys.modules, "experiment.window", None)
+    with pytest.raises(InputError, match=cause):
+        run_participant("1", stimuli, tmp_path, run_mode="pilot")
+
+
+@pytest.mark.parametrize("name", ["instructions", "closing"])
+def test_text_that_no_font_can_draw_is_found_first(stimuli, tmp_path, name):
+    study = {"text": {name: "Unassigned: \u0379"}}
+    with pytest.raises(InputError, match=rf"text\.{name} cannot be shown.*U\+0379.*Install"):
+        run_participant("1", stimuli, tmp_path, study=study, run_mode="pilot")
+    assert not list(tmp_path.iterdir())

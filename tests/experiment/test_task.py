@@ -168,6 +168,60 @@ def test_escape_asks_first_in_every_phase(run_lab, operated, phase, answer):
         assert run.trials["interruptions"].tolist() == [str(int(in_trial)), *"00000"]
 
 
+@pytest.fixture
+def covered(operated):
+    class Covered(operated):
+        """Another window has the focus for 5 s, from `delay` into the first scene of a phase."""
+
+        def __init__(self, phase, delay=0):
+            super().__init__()
+            self.phase, self.delay, self.start = phase, delay, np.inf
+
+        def flip(self, scene):
+            now = super().flip(scene)
+            self.lost_focus = self.start <= now < self.start + 5
+            return now
+
+        def react(self, scene):
+            if scene.phase == self.phase and self.start == np.inf:
+                self.shown.append((scene, []))
+                self.start = self.now + self.delay
+                # Typed into the other window. Then the space bar, once the focus is back.
+                for key, later in [("j", 0.001), ("space", 1), ("k", 2), ("space", 6)]:
+                    self.press(key, self.delay + later)
+            elif scene.phase == "paused":
+                self.shown.append((scene, []))
+            else:
+                super().react(scene)
+
+    return Covered
+
+
+@pytest.mark.parametrize("phase", PHASES.split())
+def test_lost_focus_pauses_every_phase(run_lab, covered, phase):
+    screen = covered(phase)
+    trials = run_lab(screen=screen, feedback="practice", trials_per_category=2).trials
+    [flips] = [flips for scene, flips in screen.shown if scene.phase == "paused"]
+    assert flips[-1] - screen.start == pytest.approx(6, abs=0.02)
+    assert trials["trial"].tolist() == list("121234")
+    assert set(trials["timed_out"]) == {"0"}
+    assert trials["rt"].astype(float).min() > 0.25
+    in_trial = phase in ("fixation", "study", "mask", "test")
+    assert trials["interruptions"].tolist() == [str(int(in_trial)), *"00000"]
+
+
+def test_focus_lost_in_the_last_frame_gives_no_time_out(run_lab, covered):
+    row = run_lab(screen=covered("test", delay=2.9995)).trials.iloc[0]
+    assert (row["timed_out"], row["interruptions"]) == ("0", "1")
+
+
+def test_five_time_outs_in_a_row_pause_the_task(run_lab, operated):
+    screen = operated(lambda _, scene: scene.phase == "test" and scene.trial["trial"] != "5")
+    run_lab(screen=screen, practice_trials=0, categories=["cups"], trials_per_category=16)
+    order = "".join({"test": "t", "paused": " "}.get(s.phase, "") for s, _ in screen.shown)
+    assert list(map(len, order.split())) == [10, 5, 1]
+
+
 def test_a_response_just_before_escape_is_saved(run_lab, operated):
     def script(screen, scene):
         if scene.phase in ("test", "confirm"):

@@ -10,9 +10,13 @@ import pytest
 from PIL import Image
 
 from experiment.runs import read_run
+from experiment.text_pages import draw_page
 from experiment.trials import read_trials
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Xvfb runs on Linux only")
+pytestmark = [
+    pytest.mark.window,
+    pytest.mark.skipif(sys.platform != "linux", reason="Xvfb runs on Linux only"),
+]
 PATCH = np.s_[:40, :40]
 
 
@@ -27,6 +31,8 @@ def play(stimuli, folder, *scenarios):
 @pytest.fixture(scope="module")
 def played(stimuli, tmp_path_factory):
     scenarios = ["pixels", "degrees", "keyboard_traps", "refusals", "german_layout"]
+    scenarios += ["windows_layouts", "other_scripts", "lost_focus", "deaf_keyboard"]
+    scenarios += ["missing_hardware"]
     return play(stimuli, tmp_path_factory.mktemp("station"), *scenarios)
 
 
@@ -148,6 +154,43 @@ def test_a_german_layout_is_caught_by_the_key_check_and_has_a_remedy(played):
     assert any("read that key as Y" in scene["text"] for scene in unaware["scenes"])
     assert read_run(folder / "unaware" / "sub-007.csv").trials.empty
     assert read_trials(folder / "aware")["response"].tolist() == ["different"]
+
+
+def test_key_names_are_places_on_windows_too(played):
+    _, labels = played("windows_layouts")
+    assert (labels["german"]["z"], labels["german"]["apostrophe"]) == ("z", "ö")
+    assert (labels["french"]["a"], labels["french"]["left"]) == ("a", "go")
+    assert labels["german keys, us layout"] == {"y": "z", "z": "another key"}
+
+
+def test_chinese_and_hebrew_pages_reach_the_screen_whole(played):
+    shots = screenshots(played, "other_scripts", "instructions")
+    assert len(shots) == 2
+    for scene, pixels in shots:
+        page = draw_page(scene["text"], (800, 600), (0, 0, 0), (255, 255, 255))
+        expected = Image.new("RGB", (800, 600), "white")
+        expected.paste(page, ((800 - page.width) // 2, (600 - page.height) // 2))
+        assert np.array_equal(pixels, expected)
+
+
+def test_lost_focus_pauses_the_task_and_escape_still_works(played):
+    run = read_run(played("lost_focus")[0] / "sub-007.csv")
+    assert run.trials[["response", "interruptions"]].to_numpy().tolist() == [["different", "1"]]
+    assert run.sidecar["visits"][0]["ending"] == "stopped with Escape"
+
+
+def test_a_keyboard_that_goes_deaf_ends_the_run_without_a_time_out(played):
+    folder, message = played("deaf_keyboard")
+    assert "a keyboard that PsychoPy is not reading" in message
+    assert read_run(folder / "sub-007.csv").trials["response"].tolist() == ["same"]
+
+
+def test_a_missing_screen_or_keyboard_is_refused_before_an_id_is_used(played):
+    folder, messages = played("missing_hardware")
+    assert messages["screen"].startswith("There is no screen 1: this computer has 1,")
+    assert messages["none"].startswith("No keyboard was found. Plug")
+    assert "Privacy & Security > Input Monitoring" in messages["denied"]
+    assert [path.name for path in folder.iterdir()] == ["result.json"]
 
 
 def test_the_station_check_refuses_a_virtual_screen(played):

@@ -14,6 +14,7 @@ import threading
 import time
 from itertools import cycle
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -48,6 +49,16 @@ class Server:
         xtest.fake_input(self.display, X.KeyPress if down else X.KeyRelease, code)
         self.display.sync()
         return sent
+
+    def focus(self, window=None):
+        """Give the focus to the task's window, or else to another program's."""
+        if window:
+            target = self.display.create_resource_object("window", window.window.winHandle._window)
+        else:
+            target = self.display.screen().root.create_window(0, 0, 1, 1, 0, X.CopyFromParent)
+            target.map()
+        target.set_input_focus(X.RevertToPointerRoot, X.CurrentTime)
+        self.display.sync()
 
     def screenshot(self):
         raw = self.display.screen().root.get_image(0, 0, *SIZE, X.ZPixmap, 0xFFFFFFFF)
@@ -198,15 +209,136 @@ def german_layout(folder):
     return unaware
 
 
+def windows_layouts(folder):
+    """Windows' answers are mocked, with the virtual keys of its German and French layouts."""
+    from experiment.keyboard import Keyboard
+
+    def labels(places, virtual_keys):
+        with (
+            mock.patch("psychopy.hardware.keyboard.Keyboard"),
+            mock.patch("sys.platform", "win32"),
+            mock.patch("psychopy.hardware.keyboard.getKeyboards", list),
+            mock.patch("ctypes.windll", create=True) as windows,
+        ):
+            windows.user32.MapVirtualKeyW = lambda scan_code, _: virtual_keys[scan_code]
+            return Keyboard(places).labels
+
+    return {
+        "german": labels({"z": "y", "ö": "semicolon"}, {0x15: ord("Z"), 0x27: 0xC0}),
+        "french": labels({"a": "q", "go": "left"}, {0x10: ord("A")}),
+        "german keys, us layout": labels({"z": "y"}, {0x15: ord("Y")}),
+    }
+
+
+def lost_focus(folder):
+    """Another window takes the focus in the first trial, and Escape is pressed there in the second.
+
+    PsychoPy is given the default that it has on Windows and macOS, and never sees its own window.
+    """
+    from psychopy.hardware.keyboard import KeyboardDevice
+
+    seen = []
+
+    def script(window, scene):
+        seen.append(scene.phase)
+        match scene.phase, seen.count(scene.phase):
+            case "instructions", 1:
+                server.focus(window)
+                return False
+            case "test", 1 | 3:
+                server.focus()
+                while window.has_focus:
+                    window.window.winHandle.dispatch_events()
+                window.tap("j")
+            case "paused", 1:
+                server.focus(window)
+                while not window.has_focus:
+                    window.window.winHandle.dispatch_events()
+                window.tap("space")
+            case "test", 2:
+                window.tap("k")
+            case "paused", 2:
+                window.tap("escape")
+            case "confirm", _:
+                window.tap("return")
+            case _:
+                return False
+        return True
+
+    muted = (*KeyboardDevice.__init__.__defaults__[:-1], True)
+    with (
+        mock.patch.object(KeyboardDevice.__init__, "__defaults__", muted),
+        mock.patch("psychopy.tools.systemtools.isRegisteredApp", return_value=False),
+    ):
+        return run(folder, script, trials_per_category=2)
+
+
+def deaf_keyboard(folder):
+    """In the second trial, presses reach the window but no longer PsychoPy's queue."""
+
+    def script(window, scene):
+        if (scene.phase, scene.trial.get("trial")) == ("test", "2"):
+            server.focus(window)
+            window.keys.events()
+            window.keys.device.stop()
+            presses.start()
+            return True
+
+    def press_until_stopped():
+        while not stopped.wait(0.1):
+            server.send("j", True)
+            server.send("j", False)
+
+    stopped, presses = threading.Event(), threading.Thread(target=press_until_stopped, daemon=True)
+    message = refusal(run, folder, script, trials_per_category=2)
+    stopped.set()
+    presses.join()
+    return message
+
+
+def other_scripts(folder):
+    pages = ["请看两张图片。" * 12, "J אם זהות"]
+    return run(folder, photograph=True, trials_per_category=1, text={"instructions": pages})
+
+
+def refusal(function, *arguments, **options):
+    try:
+        function(*arguments, **options)
+    except InputError as error:
+        return str(error)
+
+
+def missing_hardware(folder):
+    """Even a pilot run is refused. The keyboard's failures are mocked where PsychoPy meets them."""
+    from psychopy.hardware import DeviceManager
+
+    import experiment.window  # noqa: F401  Imported while the platform is still Linux.
+
+    def pilot(**profile):
+        with mock.patch.dict(DeviceManager.devices, clear=True):
+            return refusal(
+                run_participant, "007", STIMULI, folder, profile=profile, run_mode="pilot"
+            )
+
+    messages = {"screen": pilot(screen=1)}
+    with mock.patch("psychtoolbox.hid.get_keyboard_indices", return_value=([], [], [])):
+        messages["none"] = pilot()
+    with (
+        mock.patch("psychtoolbox.hid.get_keyboard_indices", return_value=([99], [""], [{}])),
+        mock.patch("psychtoolbox.hid.Keyboard", side_effect=FileNotFoundError),
+        mock.patch("sys.platform", "darwin"),
+    ):
+        messages["denied"] = pilot()
+    return messages
+
+
 def refusals(folder):
     from psychopy.hardware import keyboard
 
     messages = {"backend": keyboard.Keyboard().getBackend()}
     for name, study in {"screen": Study(), "key": Study.checked({"keys": {"same": "jj"}})}.items():
-        try:
-            check_station(STIMULI, folder, study=study, profile=Profile(size_px=(1920, 1080)))
-        except InputError as error:
-            messages[name] = str(error)
+        profile = Profile(size_px=(1920, 1080))
+        messages[name] = refusal(check_station, STIMULI, folder, study=study, profile=profile)
     return messages
 
 
