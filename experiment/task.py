@@ -163,7 +163,7 @@ class Task:
                     self._ask_whether_to_stop()
                 else:
                     self._wait_for_focus()
-            self._flip(BLANK)
+                self._flip(BLANK)
 
     def _ask_whether_to_stop(self) -> None:
         text = self._fill(self.study.text.confirm_stop)

@@ -168,6 +168,21 @@ def test_escape_asks_first_in_every_phase(run_lab, operated, phase, answer):
         assert run.trials["interruptions"].tolist() == [str(int(in_trial)), *"00000"]
 
 
+def test_escape_right_after_going_on_asks_again(run_lab, operated):
+    def script(screen, scene):
+        if scene.phase == "fixation":
+            screen.press("escape", 0.001)
+        elif scene.phase == "confirm":
+            keys = ["space", "escape"] if len(screen.scenes("confirm")) == 1 else ["return"]
+            for number, key in enumerate(keys):
+                screen.press(key, 0.101 + number / 1000)
+            return True
+
+    screen = operated(script)
+    assert run_lab(screen=screen).sidecar["visits"][0]["ending"] == "stopped with Escape"
+    assert (len(screen.scenes("confirm")), len(screen.scenes("fixation"))) == (2, 1)
+
+
 @pytest.fixture
 def covered(operated):
     class Covered(operated):
