@@ -16,7 +16,8 @@ test: .venv/all-installed
 
 # Windows' own Python and wheels, under Wine. TESTS narrows the run, and takes pytest's options.
 test-windows: .wine/installed
-	bash .ci/wine/python -m pytest -m "not window" $(TESTS)
+	bash .ci/wine/python -m pytest -m "not window" \
+		-o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true $(TESTS)
 
 benchmark: .venv/all-installed
 	$(BIN)/python -m pip install --quiet -e ".[benchmark]"
