@@ -15,6 +15,7 @@ from lookalike.errors import InputError
 from lookalike.provenance import file_hash, value_hash
 from lookalike.records import read_json, write_json
 from lookalike.tables import read_table, write_table
+from stimuli.backgrounds import refuse_vanishing
 from stimuli.images import load_image
 from stimuli.manifest import read_manifest
 
@@ -101,6 +102,11 @@ def _new_plan(stimuli: Stimuli, study: Study, seed: int) -> Plan:
     # Opened once here. From then on, their hashes vouch for them.
     for name in used:
         load_image(paths[name], enough=1)
+    try:
+        refuse_vanishing((paths[name] for name in used), study.images.background)
+    except InputError as error:
+        remedy = "For the lab task, that is the background under [images] in the study file."
+        raise InputError(f"{error} {remedy}") from error
     record = {
         "format_version": FORMAT_VERSION,
         "seed": seed,

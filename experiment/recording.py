@@ -16,7 +16,7 @@ from experiment.plan import Plan
 from experiment.runs import EDITED, FORMAT_VERSION, Run, data_file, is_used, read_lines, read_run
 from lookalike.errors import InputError
 from lookalike.records import write_json
-from lookalike.tables import as_spreadsheet_text
+from lookalike.tables import as_spreadsheet_text, spreadsheet_encoding
 
 # Given back when the disk fills up, to make room for the last trial and the sidecar.
 RESERVE_BYTES = 2**19
@@ -150,7 +150,13 @@ class Recorder:
         if self.tail:
             self.this_visit["cut_line_removed"] = self.tail.decode(errors="replace")
         if self.length == 0:
-            self._append(_line([as_spreadsheet_text(name) for name in self.sidecar["columns"]]))
+            header = _line([as_spreadsheet_text(name) for name in self.sidecar["columns"]])
+            texts = [
+                header,
+                self.sidecar["participant"],
+                *(c for t in self.trials for c in t.values()),
+            ]
+            self._append(header, spreadsheet_encoding(texts))
         else:
             self._append("" if self.path.read_bytes()[: self.length].endswith(b"\n") else "\n")
         unsaved = self.sidecar.pop("unsaved", None)
@@ -160,9 +166,9 @@ class Recorder:
         self.sidecar["visits"].append(self.this_visit)
         self._write_sidecar()
 
-    def _append(self, text: str) -> None:
+    def _append(self, text: str, encoding: str = "utf-8") -> None:
         """Write after the last whole line. Opened by name, so that a moved file is noticed."""
-        data = text.encode()
+        data = text.encode(encoding)
         with self.path.open("r+b") as file:
             file.truncate(self.length)
             file.seek(self.length)

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from PIL import Image
 
 from experiment.plan import make_plan
 from experiment.session import run_participant
@@ -153,3 +154,23 @@ def test_a_folder_without_manifest_or_masks_needs_both_said(stimuli, tmp_path):
         make_plan(images, tmp_path, Study.checked({"images": settings}), None)
     plan = make_plan(images, tmp_path, Study.checked({"images": settings | {"mask": False}}), None)
     assert (len(plan.trials), set(plan.trials["mask_image"])) == (186, {""})
+
+
+def test_images_that_the_background_would_hide_are_not_shown(stimuli, tmp_path):
+    images = shutil.copytree(stimuli, tmp_path / "images")
+    outline = Image.new("RGBA", (125, 125))
+    outline.paste("white", (20, 20, 60, 60))
+    outline.save(images / "cups" / "0a.png")
+    with pytest.raises(InputError, match=r"0a\.png cannot be seen .* in the study file"):
+        make_plan(images, tmp_path, Study(), 0)
+    assert make_plan(images, tmp_path, Study(images={"background": (0, 0, 0)}), 0).images
+
+
+def test_a_run_with_letters_beyond_ascii_is_marked_for_excel(stimuli, tmp_path):
+    images = shutil.copytree(stimuli, tmp_path / "images")
+    manifest = (images / "manifest.csv").read_text().replace(",cups,", ",杯子,")
+    (images / "manifest.csv").write_text(manifest, encoding="utf-8")
+    study = Study(trials_per_category=8)
+    run_participant("1", images, tmp_path / "data", study=study, run_mode="simulated")
+    assert (tmp_path / "data" / "sub-1.csv").read_bytes().count(b"\xef\xbb\xbf") == 1
+    assert set(read_trials(tmp_path / "data")["category"]) == {"杯子", "hats"}
