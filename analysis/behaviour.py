@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Describe behaviour without a model: accuracy, d', RTs, effects and reliability."""
     from analysis.behaviour_report import check_folder, write_report
-    from analysis.behaviour_text import findings
+    from analysis.behaviour_report.text import findings
     from analysis.describe import describe_behaviour
     from lookalike.progress import terminal
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from experiment.quality_rules import (
+from experiment.quality.rules import (
     FAST_GUESS_SECONDS,
     LIMITS,
     MIN_TRIALS,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from experiment.columns import IN_SECONDS, LISTED, RECORDED
+from experiment.data_folder.columns import IN_SECONDS, LISTED, RECORDED
 from lookalike import __version__
 from lookalike.command import run
 from lookalike.errors import InputError
@@ -17,7 +17,7 @@ from lookalike.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from experiment.runs import Run
+    from experiment.data_folder.runs import Run
 
 BIDS_VERSION = "1.10.0"
 TASK = "matching"
@@ -73,7 +73,7 @@ def export_bids(folder: str | Path, out: str | Path, *, name: str | None = None)
 
 
 def _runs_by_label(folder: Path) -> tuple[dict[str, "Run"], list[str]]:
-    from experiment.runs import read_runs
+    from experiment.data_folder.runs import read_runs
     from experiment.trials import RUN_MODES
 
     found = []

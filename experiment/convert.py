@@ -54,10 +54,10 @@ def command(
     ] = None,
 ) -> None:
     """Convert exports of PsychoPy Builder, jsPsych, OpenSesame, E-Prime and the like."""
-    from experiment.convert_account import format_account
-    from experiment.convert_cells import parse_keys
     from experiment.convert_exports import convert_exports
-    from experiment.converted_file import is_converted, save_converted
+    from experiment.convert_exports.account import format_account
+    from experiment.convert_exports.cells import parse_keys
+    from experiment.convert_exports.converted_file import is_converted, save_converted
     from lookalike.progress import terminal
 
     if out.suffix.lower() != ".csv":

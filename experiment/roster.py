@@ -16,8 +16,8 @@ def make_roster(folder: str | Path) -> "pd.DataFrame":
     """One row per participant. `attrs["notes"]` names the files that could not be read."""
     import pandas as pd
 
+    from experiment.data_folder.runs import read_runs
     from experiment.quality import accuracy, find_problems
-    from experiment.runs import read_runs
 
     rows, notes = [], []
     for found in read_runs(Path(folder)):

@@ -41,7 +41,7 @@ def command(
     ] = None,
 ) -> None:
     """Run the matching task for one participant, saving each trial as it ends."""
-    from experiment.profile import Profile
+    from experiment.hardware.profile import Profile
     from experiment.quality import summarise
     from experiment.session import run_participant
     from experiment.study import Study
@@ -74,7 +74,7 @@ def command(
 
 def _ask_who(out: Path, resume: bool) -> tuple[str, bool]:
     """Ask until there is a new ID, or an unfinished one to go on with."""
-    from experiment.runs import data_file, is_used, read_run
+    from experiment.data_folder.runs import data_file, is_used, read_run
 
     while True:
         participant = typer.prompt("Participant ID").strip()

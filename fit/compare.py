@@ -77,7 +77,7 @@ def command(
     if demo == bool(trials):
         raise InputError("Give either trial tables or --demo.")
 
-    from fit.executor import Workers
+    from fit.parallel.executor import Workers
     from fit.pipeline import compare_models
     from fit.printing import print_comparison
 

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from fit.chain import Chain, copy, locate
-from fit.compiled import Floats, entry
-from fit.conditional import log_t_constant
 from fit.likelihood import Likelihood, evaluate
-from fit.proposals import (
+from fit.numerics.compiled import Floats, entry
+from fit.sampling.approximation import log_t_constant
+from fit.sampling.chain import Chain, copy, locate
+from fit.sampling.proposals import (
     LANES,
     TwoModes,
     draw,

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from fit import kernel
-from fit.compiled import Floats, Integers, Singles, call, callback, entry, inlined
+from fit.accumulators import lba_kernel as kernel
+from fit.numerics.compiled import Floats, Integers, Singles, call, callback, entry, inlined
 
 _DOUBLES, _ROW, _BLOCK = numba.float64[::1], numba.float32[::1], numba.float32[:, ::1]
-# As `fit.kernel.log_likelihood`, and as the functions of `fit.drift_models`.
+# As `fit.accumulators.lba_kernel.log_likelihood`, and as the functions of `fit.drift_models`.
 LIKELIHOOD_ARGUMENTS = (_DOUBLES, _BLOCK, numba.int64, _DOUBLES, numba.int64, _BLOCK)
 DRIFT_ARGUMENTS = (_ROW, _BLOCK, _ROW)
 

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fit.compiled import Singles
+from fit.design.options import FitOptions
+from fit.design.priors import LEVELS, group_names
+from fit.design.problem import LABELS, Problem
 from fit.drift_models import linear_drift, parse_model, similarity_drift, weights_drift
-from fit.evidence import Evidence
-from fit.hierarchy import GroupPrior
+from fit.hierarchy.truncated_normal import GroupPrior
 from fit.likelihood import DriftFunction
-from fit.options import FitOptions
-from fit.priors import LEVELS, group_names
-from fit.problem import LABELS, Problem
-from fit.results import STATISTICS, Fit
+from fit.numerics.compiled import Singles
+from fit.results.fit import STATISTICS, Fit
+from fit.sampling.evidence import Evidence
 from lookalike.errors import InputError
 from lookalike.files import write_bytes
 

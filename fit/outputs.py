@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from fit.comparison import Comparison, sensitivity_table
-from fit.loo import with_errors
 from fit.netcdf import read_fit
-from fit.results import Fit
-from fit.store import FitStore
+from fit.results.comparison import Comparison, sensitivity_table
+from fit.results.fit import Fit
+from fit.results.loo import with_errors
+from fit.running.store import FitStore
 from lookalike.errors import InputError
 from lookalike.records import read_json, write_json
 from lookalike.tables import write_table

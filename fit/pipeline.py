@@ -10,12 +10,7 @@ import pandas as pd
 
 from analysis.quality import suspect_participants
 from experiment.trials import TrialSource, read_trials
-from fit.batches import run_batch
-from fit.comparison import Comparison, sensitivity_table
-from fit.compiled import Floats
-from fit.executor import Workers
-from fit.fitting import fit_problem
-from fit.inputs import (
+from fit.design.inputs import (
     DistanceSource,
     checked_distances,
     choose_categories,
@@ -24,22 +19,27 @@ from fit.inputs import (
     name_list,
     named_distances,
 )
-from fit.loo import loo_table, pointwise_loo
-from fit.objects import stated_objects
-from fit.options import FitOptions
+from fit.design.objects import stated_objects
+from fit.design.options import FitOptions
+from fit.design.prepared import Prepared
+from fit.design.problem import Problem
+from fit.design.screening import check_described, mend_blocks
+from fit.numerics.compiled import Floats
 from fit.outputs import RECORD, SENSITIVITY, TABLES, write_tables
-from fit.prepared import Prepared
-from fit.problem import Problem
+from fit.parallel.executor import Workers
 from fit.report_page import REPORT_FILES, write_report
-from fit.results import Fit
-from fit.screening import check_described, mend_blocks
-from fit.store import FitStore
+from fit.results.comparison import Comparison, sensitivity_table
+from fit.results.fit import Fit
+from fit.results.loo import loo_table, pointwise_loo
+from fit.running.batches import run_batch
+from fit.running.fitting import fit_problem
+from fit.running.store import FitStore
 from lookalike.errors import InputError
 from lookalike.folders import claimed, set_aside
 from lookalike.progress import terminal
-from stimuli.backgrounds import Background, background_colour
 from stimuli.front_ends import PAPER_FRONT_ENDS
-from stimuli.image_lists import Images
+from stimuli.images.backgrounds import Background, background_colour
+from stimuli.images.lists import Images
 
 OUTPUTS = (*TABLES, RECORD, *REPORT_FILES, *SENSITIVITY.values())
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fit.comparison import Comparison
-from fit.results import TOTAL
-from fit.verdict import (
+from fit.results.comparison import Comparison
+from fit.results.fit import TOTAL
+from fit.results.verdict import (
     answer,
     exclusion_summary,
     fit_warnings,

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis import model_figures as draw
+from analysis.figures import models as draw
 from analysis.pages import write_page
-from fit import leads, verdict
-from fit.comparison import Comparison
-from fit.predictions import QUANTILES, Predictions, by_distance, misses
-from fit.results import TOTAL, Fit
-from fit.trial_scores import REPLICATES
+from fit.results import leads, verdict
+from fit.results.comparison import Comparison
+from fit.results.fit import TOTAL, Fit
+from fit.results.predictions import QUANTILES, Predictions, by_distance, misses
+from fit.results.trial_scores import REPLICATES
 from lookalike.errors import InputError
 from lookalike.tables import write_table
-from stimuli.backgrounds import Background, picture
-from stimuli.image_lists import Images, list_images
-from stimuli.names import UnmatchedError, match_names
+from stimuli.images.backgrounds import Background, picture
+from stimuli.images.lists import Images, list_images
+from stimuli.images.names import UnmatchedError, match_names
 
 PREDICTION_FILES = {
     f"predicted_{name}.csv": name for name in ("conditions", "participants", "pairs")

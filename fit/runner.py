@@ -4,13 +4,13 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from fit.chain import new_chain, with_spare_lanes
-from fit.compiled import Floats
-from fit.hierarchy import MU
-from fit.posterior import Target
-from fit.proposals import TwoModes
-from fit.sweeps import Record, new_record, sweep
-from fit.tuning import first_tuning, retune
+from fit.hierarchy.truncated_normal import MU
+from fit.numerics.compiled import Floats
+from fit.sampling.adaptation import first_tuning, retune
+from fit.sampling.chain import new_chain, with_spare_lanes
+from fit.sampling.posterior import Target
+from fit.sampling.proposals import TwoModes
+from fit.sampling.sweeps import Record, new_record, sweep
 
 # Each chain starts each group parameter at one of these multiples of a plausible value.
 START_FACTORS = (0.5, 0.8, 1.25, 2.0)

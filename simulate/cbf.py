@@ -18,8 +18,8 @@ def command(
     """Run Riesenhuber and Poggio's simulations of categorical basis functions."""
     from lookalike.folders import claimed
     from lookalike.progress import print_table, terminal
-    from simulate.cbf_report import OUTPUTS, write_report
     from simulate.cbf_tasks import Simulation, simulate_cbf
+    from simulate.cbf_tasks.report import OUTPUTS, write_report
 
     options = {"seed": seed, "repeats": repeats, "afferents": afferents, "sigma": sigma}
     settings = Simulation.checked(options, "Options")

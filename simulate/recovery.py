@@ -54,7 +54,7 @@ def command(
     cluster: shared.Cluster = None,
 ) -> None:
     """Simulate, fit and score, many times. Run it again, and only what is missing is done."""
-    from fit.executor import Workers
+    from fit.parallel.executor import Workers
     from lookalike.progress import print_table, terminal
     from simulate.studies import run_recovery
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from analysis import recovery_figures as draw
+from analysis.figures import recovery as draw
 from analysis.pages import write_page
 from lookalike.tables import write_table
-from simulate.recovery_results import Recovery
-from simulate.scores import SIZE
+from simulate.replication.results import Recovery
+from simulate.replication.scores import SIZE
 
 
 def write_recovery(recovery: Recovery, folder: str | Path) -> None:

@@ -9,22 +9,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from experiment.plan import Stimuli
-from fit.executor import Workers
-from fit.inputs import DistanceSource, choose_models, name_list, named_distances
-from fit.options import FitOptions
-from fit.prepared import MAX_PARTICIPANTS
-from fit.priors import refuse_unknown
+from experiment.data_folder.plan import Stimuli
+from fit.design.inputs import DistanceSource, choose_models, name_list, named_distances
+from fit.design.options import FitOptions
+from fit.design.prepared import MAX_PARTICIPANTS
+from fit.design.priors import refuse_unknown
+from fit.parallel.executor import Workers
 from lookalike.errors import InputError
 from lookalike.folders import claimed
-from simulate import replicates as work
-from simulate import scores
-from simulate.ledger import OUTPUTS, Ledger
-from simulate.population import Population, PopulationSource
 from simulate.recovery_page import write_recovery
-from simulate.recovery_results import Recovery
-from simulate.scenario import REAL_PAIR_SD, Scenario, StudySource, check_pair_sd
+from simulate.replication import replicates as work
+from simulate.replication import scores
+from simulate.replication.ledger import OUTPUTS, Ledger
+from simulate.replication.results import Recovery
 from simulate.synthetic import DEFAULT_MODEL
+from simulate.synthetic.population import Population, PopulationSource
+from simulate.synthetic.scenario import REAL_PAIR_SD, Scenario, StudySource, check_pair_sd
 from stimuli.front_ends import PAPER_FRONT_ENDS
 
 KINDS = {

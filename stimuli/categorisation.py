@@ -10,10 +10,10 @@ import pandas as pd
 from lookalike.errors import InputError
 from lookalike.table_files import column_key
 from stimuli.cbf import CBF, Units, output_distances
-from stimuli.distance_tables import DistanceMatrix
 from stimuli.extraction import image_features
 from stimuli.features import check_request
-from stimuli.image_lists import Images, list_images, manifest_of
+from stimuli.geometry.distance_tables import DistanceMatrix
+from stimuli.images.lists import Images, list_images, manifest_of
 from stimuli.manifest import read_manifest
 from stimuli.tuned_units import Covering, InvariantUnits, TunedUnits, check_exemplars
 

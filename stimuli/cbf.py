@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lookalike.errors import InputError
-from stimuli.distance_tables import DistanceMatrix
 from stimuli.features import Features
-from stimuli.names import match_names
-from stimuli.squared_distances import Floats
+from stimuli.geometry.distance_tables import DistanceMatrix
+from stimuli.geometry.squared_distances import Floats
+from stimuli.images.names import match_names
 
 # The ridge penalties to choose from, as shares of the inputs' largest squared singular value.
 PENALTIES = 10.0 ** -np.arange(0, 10.5, 0.5)

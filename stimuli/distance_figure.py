@@ -9,11 +9,11 @@ from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 
 from lookalike.errors import InputError
 from lookalike.figures import COLOURS, figure_style
-from stimuli.backgrounds import Background, picture
-from stimuli.distance_tables import UNSTATED, DistanceMatrix
-from stimuli.image_lists import Images, list_images, manifest_of
-from stimuli.names import match_names
-from stimuli.scaling import Floats, scaling_map
+from stimuli.geometry.distance_tables import UNSTATED, DistanceMatrix
+from stimuli.geometry.scaling import Floats, scaling_map
+from stimuli.images.backgrounds import Background, picture
+from stimuli.images.lists import Images, list_images, manifest_of
+from stimuli.images.names import match_names
 
 MAX_SHOWN = 1000
 MAX_LABELS = 20
@@ -33,7 +33,7 @@ def distance_figure(
     Args:
         distances: A square table.
         images: Its images, as in `list_images`, if they are to be shown.
-        background: The colour behind transparent images, as in `stimuli.backgrounds.picture`.
+        background: The colour behind transparent images, as in `backgrounds.picture`.
 
     Returns:
         The matrix on the left, and the map on the right.

@@ -10,8 +10,8 @@ from typing import Any
 from lookalike.errors import InputError
 from lookalike.files import atomic_path
 from lookalike.tables import as_spreadsheet_text, spreadsheet_encoding
-from stimuli.distance_records import HDF5_SUFFIXES, read_record, record_of, write_record
-from stimuli.distance_tables import DistanceMatrix
+from stimuli.distance_files.records import HDF5_SUFFIXES, read_record, record_of, write_record
+from stimuli.geometry.distance_tables import DistanceMatrix
 from stimuli.manifest import MANIFEST
 
 SUFFIXES = (".csv", ".csv.gz", *HDF5_SUFFIXES)
@@ -30,7 +30,7 @@ def write_distances(
     with atomic_path(path) as partial:
         if path.suffix.lower() in HDF5_SUFFIXES:
             # Here, so that writing a table waits for neither h5py nor SciPy.
-            from stimuli.rsatoolbox_files import write_rsatoolbox
+            from stimuli.distance_files.rsatoolbox_files import write_rsatoolbox
 
             write_rsatoolbox(distances, partial, record_of(distances))
         else:

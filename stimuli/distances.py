@@ -10,7 +10,7 @@ from lookalike.errors import InputError
 from stimuli import command_options as shared
 
 if TYPE_CHECKING:
-    from stimuli.distance_tables import DistanceMatrix
+    from stimuli.geometry.distance_tables import DistanceMatrix
 
 
 def command(
@@ -83,10 +83,10 @@ def command(
 
 
 def _convert(path: Path, names: Path | None, metric: str | None) -> "DistanceMatrix":
-    from stimuli.array_files import is_array_file, read_array_file
     from stimuli.distance_files import read_distances
-    from stimuli.distance_tables import PairDistances
+    from stimuli.distance_files.array_files import is_array_file, read_array_file
     from stimuli.features import Features
+    from stimuli.geometry.distance_tables import PairDistances
 
     is_array = is_array_file(path)
     if names and not is_array:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.errors import InputError
-from stimuli.distance_tables import DistanceMatrix
-from stimuli.squared_distances import among_rows
+from stimuli.geometry.distance_tables import DistanceMatrix
+from stimuli.geometry.squared_distances import among_rows
 
 METRICS = ("euclidean", "cosine", "correlation")
 MAX_IMAGES = 10_000

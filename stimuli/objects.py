@@ -12,8 +12,8 @@ from pydantic import Field, field_validator
 
 from stimuli.camera import outline_of, portrait, posed
 from stimuli.families import FAMILIES, Family
-from stimuli.image_sets import Angles, Elevation, Picture, SetSettings, write_image_set
-from stimuli.masks import scrambled_parts
+from stimuli.rendering.image_sets import Angles, Elevation, Picture, SetSettings, write_image_set
+from stimuli.rendering.masks import scrambled_parts
 from stimuli.solids import Vector
 
 # The share of the picture that a family's average object covers from the front.

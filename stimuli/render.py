@@ -47,7 +47,7 @@ def command(
     count = (manifest["role"] == "object").sum()
     print(f"{out} holds {count} images, their masks and manifest.csv.")
     if figure:
-        from stimuli.contact_sheet import contact_sheet
+        from stimuli.rendering.contact_sheet import contact_sheet
 
         print(f"Drew {save_figure(contact_sheet(manifest), figure.with_suffix(''))}")
 

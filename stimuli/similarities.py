@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike.errors import InputError
-from stimuli.distance_tables import DistanceMatrix
+from stimuli.geometry.distance_tables import DistanceMatrix
 
 # In standard errors of `transitivity`.
 CLEAR = 5

@@ -12,7 +12,7 @@ from pydantic import Field
 from lookalike.errors import InputError
 from lookalike.settings import Settings
 from stimuli.features import Features
-from stimuli.squared_distances import Floats, among_rows, to_centres
+from stimuli.geometry.squared_distances import Floats, among_rows, to_centres
 
 MAX_EXEMPLARS = 3000
 
@@ -102,7 +102,7 @@ def _k_means(values: NDArray[Any], count: int, rng: np.random.Generator | None) 
     # Here, because importing SciPy takes longer than a small CBF without k-means.
     from scipy.cluster.vq import kmeans, vq
 
-    from stimuli.scaling import classical_scaling
+    from stimuli.geometry.scaling import classical_scaling
 
     if count > len(values):
         raise InputError(f"units is {count}, but there are only {len(values)} images to cluster.")

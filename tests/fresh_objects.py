@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from experiment.trials import read_trials
-from fit.fitting import sample_problem
-from fit.leads import measure_leads
-from fit.objects import objects_shown
-from fit.options import FitOptions
-from fit.prepared import Prepared
-from fit.trial_scores import held_out_densities
+from fit.design.objects import objects_shown
+from fit.design.options import FitOptions
+from fit.design.prepared import Prepared
+from fit.results.leads import measure_leads
+from fit.results.trial_scores import held_out_densities
+from fit.running.fitting import sample_problem
 from stimuli.distance_files import read_distances
 
 DESIGNS = {

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from fit.leads import measure_leads, stacked_trials
-from fit.objects import objects_shown
-from fit.trial_scores import image_pairs
+from fit.design.objects import objects_shown
+from fit.results.leads import measure_leads, stacked_trials
+from fit.results.trial_scores import image_pairs
 from tests.reference import textbook_densities
 
 IMAGES = ["study_image", "test_image"]

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from analysis.behaviour import command
-from analysis.behaviour_figures import draw_figures
 from analysis.behaviour_report import TABLES, _page_tables, check_folder
-from analysis.behaviour_text import findings
+from analysis.behaviour_report.figures import draw_figures
+from analysis.behaviour_report.text import findings
 from analysis.describe import describe_behaviour
 from lookalike.errors import InputError
 from lookalike.provenance import file_hash

@@ -8,9 +8,9 @@ from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
 from analysis.describe import describe_behaviour
-from analysis.effects import estimate_effects
-from analysis.measures import FACTORS, score_cells, score_trials
-from analysis.reliability import split_half_reliability
+from analysis.describe.effects import estimate_effects
+from analysis.describe.measures import FACTORS, score_cells, score_trials
+from analysis.describe.reliability import split_half_reliability
 
 
 def effects_of(trials):

@@ -7,7 +7,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from fit.batches import compile_once
+from fit.running.batches import compile_once
 
 
 @pytest.fixture

@@ -16,13 +16,13 @@ import pandas as pd
 import pytest
 
 from experiment.trials import read_trials
-from fit.evidence import estimate_evidence
-from fit.fitting import sample_problem
-from fit.inputs import load_distances
+from fit.design.inputs import load_distances
+from fit.design.options import FitOptions
+from fit.design.prepared import Prepared
 from fit.likelihood import log_likelihoods
-from fit.options import FitOptions
 from fit.pipeline import compare_models
-from fit.prepared import Prepared
+from fit.running.fitting import sample_problem
+from fit.sampling.evidence import estimate_evidence
 from lookalike.cli import COMMANDS
 from simulate.synthetic import simulate_observers
 from stimuli.example_study import example_distance_files

@@ -10,7 +10,7 @@ from PIL import Image
 
 from experiment.trials import read_trials
 
-STATION = Path(__file__).parents[1] / "experiment" / "virtual_station.py"
+STATION = Path(__file__).parents[1] / "experiment" / "hardware" / "virtual_station.py"
 
 
 def test_response_times_are_within_2_ms_of_the_send_times(benchmark, tmp_path):

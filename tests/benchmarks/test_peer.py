@@ -9,8 +9,8 @@ import sys
 import numpy as np
 import pytest
 
-from fit.diagnostics import pooled, rhat_and_ess
 from fit.netcdf import read_fit
+from fit.sampling.diagnostics import pooled, rhat_and_ess
 
 ONE_THREAD = {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false", "JAX_PLATFORMS": "cpu"}
 # By participants: each peer's forms, with the warm-up iterations and draws that bound their time.

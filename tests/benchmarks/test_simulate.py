@@ -4,7 +4,7 @@ import timeit
 
 import numpy as np
 
-from fit.problem import Problem
+from fit.design.problem import Problem
 from simulate.studies import run_recovery
 from simulate.synthetic import simulate_observers
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from stimuli.distance_writing import write_distances
 from stimuli.extraction import image_distances, image_features
-from stimuli.images import load_image
+from stimuli.images.files import load_image
 from stimuli.objects import render_objects
 
 MODEL = "resnet18.a1_in1k"

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from experiment.trials import read_trials
-from fit.batches import compile_once
 from fit.example_study import EXAMPLE_TRIALS, demo_distance_files
 from fit.pipeline import compare_models
+from fit.running.batches import compile_once
 from stimuli.distance_files import read_distances
 from tests.fresh_objects import DESIGNS, coverage, fresh_leads
 from tests.shuffled_tables import QuickLeads, shuffled_table

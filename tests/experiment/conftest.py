@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from experiment.scripted import ScriptedScreen
+from experiment.hardware.scripted import ScriptedScreen
 from experiment.session import run_participant
 from experiment.study import Study
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from experiment.convert import command
-from experiment.convert_cells import parse_keys
 from experiment.convert_exports import convert_exports
-from experiment.converted_file import is_converted
+from experiment.convert_exports.cells import parse_keys
+from experiment.convert_exports.converted_file import is_converted
 from experiment.trials import read_trials
 from lookalike.errors import InputError
 

@@ -13,8 +13,8 @@ import pytest
 from filelock import FileLock
 
 from fit.drift_models import FAMILIES, DriftModel, Parameter
-from fit.executor import Workers
 from fit.netcdf import read_fit
+from fit.parallel.executor import Workers
 from fit.pipeline import compare_models
 from lookalike.provenance import file_hash
 from tests.study import small_study, write_study

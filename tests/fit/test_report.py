@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 from scipy.special import logsumexp
 
-from fit.loo import pointwise_loo
 from fit.pipeline import compare_models
-from fit.predictions import predict
 from fit.report_page import write_report
-from fit.verdict import answer
+from fit.results.loo import pointwise_loo
+from fit.results.predictions import predict
+from fit.results.verdict import answer
 from tests.reference import textbook_densities
 from tests.study import small_study
 

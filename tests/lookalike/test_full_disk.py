@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from lookalike.command import run
 from lookalike.figures import save_figure
-from stimuli.distance_tables import DistanceMatrix
 from stimuli.distance_writing import write_distances
-from stimuli.feature_cache import FeatureCache
+from stimuli.extraction.feature_cache import FeatureCache
+from stimuli.geometry.distance_tables import DistanceMatrix
 
 TABLE = DistanceMatrix(("a", "b"), 1 - np.eye(2))
 

@@ -5,19 +5,19 @@ import pandas as pd
 import pytest
 
 from experiment.study import Study
-from fit.executor import Workers
-from simulate.cbf_chorus import best_accuracy, right_orderings
-from simulate.cbf_figures import crossing_lines
-from simulate.cbf_report import errors_by_share, unit_counts
-from simulate.cbf_selectivity import selectivity
-from simulate.cbf_stimuli import seen_line_morphs, seen_morphs
+from fit.parallel.executor import Workers
 from simulate.cbf_tasks import TRAINING, Simulation
+from simulate.cbf_tasks.chorus import best_accuracy, right_orderings
+from simulate.cbf_tasks.figures import crossing_lines
+from simulate.cbf_tasks.morphs import seen_line_morphs, seen_morphs
+from simulate.cbf_tasks.report import errors_by_share, unit_counts
+from simulate.cbf_tasks.selectivity import selectivity
 from simulate.studies import run_recovery
 from stimuli.categorisation import categorise_images
 from stimuli.cbf import CBF
 from stimuli.extraction import image_distances
 from stimuli.morph_sets import render_morphs
-from stimuli.morph_space import random_morphs
+from stimuli.morph_sets.morph_space import random_morphs
 from stimuli.tuned_units import TunedUnits
 
 

@@ -3,15 +3,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from experiment.design.trial_list import make_trial_list
 from experiment.study import Study
-from experiment.trial_list import make_trial_list
 from experiment.trials import read_trials
 from fit.example_study import EXAMPLE_TRIALS
 from fit.pipeline import compare_models
 from lookalike.errors import InputError
 from simulate.example import example_trials
-from simulate.population import Population, positive_normal
 from simulate.synthetic import simulate_observers
+from simulate.synthetic.population import Population, positive_normal
 from stimuli.distance_files import read_distances
 from stimuli.example_study import example_distance_files, example_manifest
 from stimuli.extraction import image_distances

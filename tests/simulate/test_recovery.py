@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fit.executor import Workers
-from fit.problem import Problem
+from fit.design.problem import Problem
+from fit.parallel.executor import Workers
 from lookalike.errors import InputError
-from simulate import replicates, scores
+from simulate.replication import replicates, scores
 from simulate.studies import run_recovery
 from tests.dask_fixture import dask_cluster
 

@@ -5,8 +5,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from stimuli.distance_figure import distance_figure
 from stimuli.extraction import image_distances
-from stimuli.images import load_image
-from stimuli.scaling import scaling_map
+from stimuli.geometry.scaling import scaling_map
+from stimuli.images.files import load_image
 
 
 @pytest.mark.parametrize("shape", [(30, 2), (5, 1), (2, 4)])

@@ -14,9 +14,9 @@ from lookalike.errors import InputError
 from stimuli import extraction, front_ends
 from stimuli.distance_files import read_distances
 from stimuli.extraction import image_distances, image_features
-from stimuli.feature_cache import FeatureCache
+from stimuli.extraction.feature_cache import FeatureCache
 from stimuli.front_ends import FrontEnd, check_front_end
-from stimuli.images import WHITE, load_image
+from stimuli.images.files import WHITE, load_image
 
 
 @pytest.fixture

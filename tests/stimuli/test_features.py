@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from lookalike.errors import InputError
 from stimuli.features import METRICS, Features
-from stimuli.squared_distances import BLOCK
+from stimuli.geometry.squared_distances import BLOCK
 
 
 def features(values):

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist, pdist
 from lookalike.errors import InputError
 from stimuli import hmax
 from stimuli.extraction import image_features
-from stimuli.images import BLACK, load_image
+from stimuli.images.files import BLACK, load_image
 
 SIZES = range(7, 30, 2)
 BANDS = [((7, 9), 4, 2), ((11, 13, 15), 6, 3), ((17, 19, 21), 9, 5), ((23, 25, 27, 29), 12, 6)]

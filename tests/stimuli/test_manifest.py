@@ -1,9 +1,9 @@
 import pytest
 
 from lookalike.errors import InputError
-from stimuli.image_lists import list_images
+from stimuli.images.lists import list_images
+from stimuli.images.names import UnmatchedError
 from stimuli.manifest import COLUMNS, read_manifest
-from stimuli.names import UnmatchedError
 
 HEADER = "image,category,object,view,role\n"
 

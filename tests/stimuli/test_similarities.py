@@ -7,9 +7,9 @@ from scipy.spatial.distance import pdist, squareform
 
 from lookalike.errors import InputError
 from stimuli.distance_files import read_distances
-from stimuli.distance_tables import DistanceMatrix
 from stimuli.distance_writing import write_distances
 from stimuli.example_study import example_distance_files
+from stimuli.geometry.distance_tables import DistanceMatrix
 from stimuli.similarities import CLEAR, names_distances, transitivity
 
 DISTANCES = squareform(pdist(np.random.default_rng(0).normal(size=(24, 4))))

@@ -1,0 +1,1 @@
+"""Figures of fitted models and of recovery studies, from plain tables."""

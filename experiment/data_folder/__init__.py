@@ -1,0 +1,1 @@
+"""A study's folder: the frozen plan, and each participant's files."""

@@ -1,0 +1,65 @@
+"""What to know about a run while the participant is still in the room."""
+
+import pandas as pd
+
+from experiment.data_folder.runs import Run
+from experiment.quality.rules import (
+    FAST_GUESS_SECONDS,
+    LIMITS,
+    MIN_TRIALS,
+    answer_problems,
+    answers_of,
+)
+
+
+def count_events(run: Run) -> dict[str, int]:
+    """On how many trials, practice aside, each thing in `LIMITS` happened."""
+    trials = run.main_trials
+    happened = {
+        "fast guesses": pd.to_numeric(trials["rt"]) < FAST_GUESS_SECONDS,
+        "time-outs": trials["response"] == "",
+        "early or held keys": (trials["early_presses"] != "0") | (trials["held_key"] != "0"),
+        "bad frames": trials["dropped_frames"] != "0",
+    }
+    return {name: int(flags.sum()) for name, flags in happened.items()}
+
+
+def accuracy(run: Run) -> float:
+    """The share of answered trials that were right. NaN if there are none."""
+    trials = run.main_trials
+    return float((trials.loc[trials["response"] != "", "correct"] == "1").mean())
+
+
+def find_problems(run: Run) -> dict[str, str]:
+    """Each problem's short name, and a sentence or two for the assistant."""
+    trials = run.main_trials
+    answers, block = answers_of(trials), trials["block"].to_numpy()
+    problems: dict[str, str] = {}
+    # Block by block too, because people swap keys or give up after a break.
+    blocks = [(f" in block {name}", answers[block == name]) for name in dict.fromkeys(block)]
+    for where, part in [("", answers), *blocks]:
+        for name, (what, advice) in answer_problems(part, is_block=bool(where)).items():
+            problems.setdefault(name, f"{what}{where}. {advice}")
+    for name, count in count_events(run).items():
+        limit, advice = LIMITS[name]
+        if len(trials) >= MIN_TRIALS and count > limit * len(trials):
+            problems[name] = f"{count / len(trials):.0%} of trials had {name}. {advice}"
+    return problems
+
+
+def summarise(run: Run) -> str:
+    trials, mode = run.main_trials, run.sidecar["run_mode"]
+    lines = [
+        f"Participant {run.sidecar['participant']}: {run.n_done} of {run.n_planned} trials saved"
+        + ("." if mode == "real" else f", marked as {mode} data.")
+    ]
+    if (trials["response"] != "").any():
+        median = pd.to_numeric(trials["rt"]).median()
+        lines.append(f"Accuracy {accuracy(run):.0%}, median response time {median:.2f} s.")
+    counts = ", ".join(f"{name} {count}" for name, count in count_events(run).items())
+    lines.append(f"{counts.capitalize()}.")
+    if problems := find_problems(run):
+        lines += [f"CHECK: {problem}" for problem in problems.values()]
+    else:
+        lines.append("No problems found." if len(trials) >= MIN_TRIALS else "Too few to judge.")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Decision models: their densities, simulators and fast likelihoods."""

@@ -1,0 +1,259 @@
+"""One participant's log-likelihood: the race, conditional on the RT window, mixed with lapses.
+
+The loops are branch-free and in single precision, so that they vectorise. Where that would cost
+accuracy, the trials concerned go to the exact formulas of `fit.accumulators.lba` instead.
+"""
+
+import math
+
+import numpy as np
+from numpy import float32 as f32
+
+from fit.accumulators.lba import RACE_PARAMETERS, log_window_mass, race_at
+from fit.numerics.compiled import Floats, Singles, call, inlined, inner, reduction
+from fit.numerics.vector_math import normal32
+
+LANES = 16
+RACE = len(RACE_PARAMETERS)
+# Rows of a participant's block of trials. The drift model's columns follow.
+RT, SAME, COLUMNS = 0, 1, 2
+# Rows of the scratch space, which is at least 2 * NODES wide.
+DRIFT, SCALE, DENSITY, TIMES, NODE_DRIFT, LATER, WORK, SCRATCH_ROWS = range(8)
+
+# The window's probability depends on a trial only through its drift, so it is interpolated.
+NODES = 16
+_ANGLES = np.pi * (np.arange(NODES) + 0.5) / NODES
+_POINTS = np.cos(_ANGLES).astype(f32)
+_TO_CHEBYSHEV = (2 / NODES * np.cos(np.outer(_ANGLES, np.arange(NODES)))).astype(f32)
+INTERPOLATION_ERROR = 2e-6
+# Single precision is trusted above these.
+MIN_WINDOW_MASS, MIN_WINDOW_SHARE, MIN_DENSITY = 1e-4, 0.1, 1e-4
+
+
+def log_likelihood(
+    theta: Floats, block: Singles, count: int, constants: Floats, drift: int, scratch: Singles
+) -> float:
+    """The `fit.likelihood` callback. `constants` are the window's ends and the lapse rate.
+
+    Two more, if given, are bounds on A + B. It leaves each trial's density in `scratch[DENSITY]`.
+    """
+    if len(constants) > 3 and not constants[3] < theta[0] + theta[1] < constants[4]:
+        return -np.inf
+    lower, upper, lapse = constants[0], constants[1], constants[2]
+    padded = (count + LANES - 1) // LANES * LANES
+    v, scale, density = scratch[DRIFT, :padded], scratch[SCALE, :padded], scratch[DENSITY, :padded]
+    for k in range(len(theta) - RACE):
+        scratch[WORK, k] = theta[RACE + k]
+    call(drift, (scratch[WORK, : len(theta) - RACE], block[COLUMNS:], v))
+
+    guess = lapse / (2 * (upper - lower))
+    if _interpolate_scale(theta, lower, upper, v, scale, scratch) or _direct_scale(
+        theta, lower, upper, v, scale, scratch
+    ):
+        _densities(theta, block[RT], block[SAME], v, scale, f32(1 - lapse), f32(guess), density)
+        density[count:] = 1
+        if _count_doubtful(density) == 0:
+            return _sum_of_logs(density)
+    else:
+        density[:] = 0
+    return _finish_exactly(theta, block, v, constants, density[:count])
+
+
+@inlined
+def _accumulator(t: f32, A: f32, B: f32, v: f32, s: f32, inverse_s: f32) -> tuple:
+    """Density and survivor function, as in `lba.accumulator` but not in logarithms."""
+    # Before t0, no drift is fast enough.
+    inverse_t = f32(1) / t if t > 0 else f32(0)
+    slow, width = B * inverse_t if t > 0 else f32(1e6), A * inverse_t * inverse_s
+    low = (slow - v) * inverse_s
+    high = low + width
+    pdf_low, tail_low = normal32(low)
+    pdf_high, tail_high = normal32(high)
+    signed_low = tail_low if low > 0 else -tail_low
+    signed_high = tail_high if high > 0 else -tail_high
+    step_low, step_high = f32(low > 0), f32(high > 0)
+    fall = pdf_low - pdf_high
+    inverse_A = f32(1) / A
+
+    mass = (step_high - step_low) + (signed_low - signed_high)
+    density = (v * mass + s * fall) * inverse_A
+    excess = (low * signed_low - high * signed_high) - fall
+    later = (min(max(high, f32(0)), width) + excess) * (t * s * inverse_A)
+
+    # Over a narrow range those differences cancel, and the corrected trapezoid rule is exact.
+    twelfth = width * f32(1 / 12)
+    at_low, at_high = pdf_low * slow, pdf_high * (slow + A * inverse_t)
+    narrow_density = (at_low + at_high) * f32(0.5)
+    narrow_density += twelfth * (s * fall - low * at_low + high * at_high)
+    narrow_later = ((step_low + step_high) - (signed_low + signed_high)) * f32(0.5) + twelfth * fall
+    narrow = width < f32(0.08)
+    return (
+        narrow_density * inverse_t * inverse_s if narrow else density,
+        narrow_later if narrow else later,
+    )
+
+
+@inlined
+def _drift_of(same: bool, v: f32, s_same: f32, s_diff: f32) -> tuple[f32, f32, f32]:
+    """One accumulator's mean drift, its SD, and one over that."""
+    by_same, by_diff = f32(1) / s_same, f32(1) / s_diff
+    return (v, s_same, by_same) if same else (f32(1) - v, s_diff, by_diff)
+
+
+@inlined
+def _race_in_singles(theta: Floats) -> tuple:
+    return f32(theta[0]), f32(theta[1]), f32(theta[2]), f32(theta[3]), f32(theta[4])
+
+
+@inner
+def _densities(
+    theta: Floats,
+    rt: Singles,
+    same: Singles,
+    drift: Singles,
+    scale: Singles,
+    share: f32,
+    guess: f32,
+    out: Singles,
+) -> None:
+    A, B, t0, s_same, s_diff = _race_in_singles(theta)
+    for i in range(len(out)):
+        v, s, by_s = _drift_of(same[i] > 0, drift[i], s_same, s_diff)
+        winner = _accumulator(rt[i] - t0, A, B, v, s, by_s)[0]
+        v, s, by_s = _drift_of(same[i] == 0, drift[i], s_same, s_diff)
+        loser = _accumulator(rt[i] - t0, A, B, v, s, by_s)[1]
+        out[i] = winner * loser * scale[i] * share + guess
+
+
+@inner
+def _survivors(theta: Floats, rt: Singles, drift: Singles, out: Singles) -> None:
+    A, B, t0, s_same, s_diff = _race_in_singles(theta)
+    for i in range(len(out)):
+        v, s, by_s = _drift_of(True, drift[i], s_same, s_diff)
+        out[i] = _accumulator(rt[i] - t0, A, B, v, s, by_s)[1]
+        v, s, by_s = _drift_of(False, drift[i], s_same, s_diff)
+        out[i] *= _accumulator(rt[i] - t0, A, B, v, s, by_s)[1]
+
+
+@inner
+def _inverse_mass(at_lower: Singles, at_upper: Singles, out: Singles) -> bool:
+    """One over the window's probability, and whether every value can be trusted."""
+    trusted = 0
+    for i in range(len(out)):
+        mass = at_lower[i] - at_upper[i]
+        trusted += mass > max(f32(MIN_WINDOW_MASS), f32(MIN_WINDOW_SHARE) * at_lower[i])
+        out[i] = f32(1) / mass
+    return trusted == len(out)
+
+
+@inner
+def _direct_scale(
+    theta: Floats, lower: float, upper: float, v: Singles, scale: Singles, scratch: Singles
+) -> bool:
+    times, at_lower, at_upper = scratch[TIMES], scratch[LATER, : len(v)], scratch[WORK, : len(v)]
+    times[:] = lower
+    _survivors(theta, times, v, at_lower)
+    times[:] = upper
+    _survivors(theta, times, v, at_upper)
+    return _inverse_mass(at_lower, at_upper, scale)
+
+
+@inner
+def _interpolate_scale(
+    theta: Floats, lower: float, upper: float, v: Singles, scale: Singles, scratch: Singles
+) -> bool:
+    """Like `_direct_scale`, from a Chebyshev series. False if its last terms are not tiny."""
+    smallest, largest = _extremes(v)
+    centre, radius = (smallest + largest) * f32(0.5), (largest - smallest) * f32(0.5) + f32(1e-6)
+    times, nodes, later = scratch[TIMES], scratch[NODE_DRIFT], scratch[LATER, : 2 * NODES]
+    for k in range(NODES):
+        nodes[k] = nodes[NODES + k] = centre + radius * _POINTS[k]
+        times[k], times[NODES + k] = lower, upper
+    _survivors(theta, times, nodes, later)
+    values, series = scratch[WORK, :NODES], scratch[WORK, NODES : 2 * NODES]
+    if not _inverse_mass(later, later[NODES:], values):
+        return False
+    # A loop of fixed length would be unrolled instead of vectorised.
+    for k in range(len(series)):
+        term = f32(0)
+        for node in range(NODES):
+            term += _TO_CHEBYSHEV[node, k] * values[node]
+        series[k] = term
+    if abs(series[NODES - 1]) + abs(series[NODES - 2]) > INTERPOLATION_ERROR:
+        return False
+    by_radius = f32(2) / radius
+    for i in range(len(v)):
+        x = (v[i] - centre) * by_radius
+        last = before = f32(0)
+        for k in range(NODES - 1, 0, -1):
+            last, before = x * last + (series[k] - before), last
+        scale[i] = (x * last + series[0]) * f32(0.5) - before
+    return True
+
+
+@inlined
+def _sortable(bits: np.int32) -> np.int32:
+    """Map a float's bits to an integer of the same order, or back."""
+    return np.int32(bits ^ ((bits >> 31) & (2**31 - 1)))
+
+
+@inner
+def _extremes(values: Singles) -> tuple[f32, f32]:
+    """The smallest and largest value, found among integers because only that vectorises."""
+    smallest, largest = np.int32(2**31 - 1), np.int32(-(2**31))
+    for i in range(len(values)):
+        key = _sortable(f32(values[i]).view(np.int32))
+        smallest, largest = min(smallest, key), max(largest, key)
+    return np.int32(_sortable(smallest)).view(f32), np.int32(_sortable(largest)).view(f32)
+
+
+@inlined
+def _trusted(density: f32) -> np.bool_:
+    return (density >= f32(MIN_DENSITY)) & (density < f32(1e30))
+
+
+@inner
+def _count_doubtful(density: Singles) -> int:
+    trusted = np.int32(0)
+    for i in range(len(density)):
+        trusted = np.int32(trusted + _trusted(density[i]))
+    return len(density) - int(trusted)
+
+
+@reduction
+def _sum_of_logs(density: Singles) -> float:
+    """Add the exponents and multiply the mantissas, so that one log serves 1,000 trials."""
+    total = 0.0
+    for start in range(0, len(density), 1008):
+        chunk = density[start : start + 1008]
+        exponents, product = np.int64(0), np.float64(1)
+        for i in range(len(chunk)):
+            bits = f32(chunk[i]).view(np.int32)
+            exponents += (bits >> 23) - 127
+            product *= np.int32((bits & (2**23 - 1)) | (127 << 23)).view(f32)
+        total += math.log(product) + exponents * math.log(2)
+    return total
+
+
+@inner
+def _finish_exactly(
+    theta: Floats, block: Singles, drift: Singles, constants: Floats, density: Singles
+) -> float:
+    lower, upper, lapse = constants[0], constants[1], constants[2]
+    log_guess, log_share = math.log(lapse / (2 * (upper - lower))), math.log1p(-lapse)
+    total, v, log_mass = 0.0, np.nan, 0.0
+    for i in range(len(density)):
+        if _trusted(density[i]):
+            total += math.log(density[i])
+            continue
+        if drift[i] != v:
+            v = np.float64(drift[i])
+            log_mass = log_window_mass(lower, upper, v, theta)
+        log_same, log_different, _ = race_at(np.float64(block[RT, i]), v, theta)
+        log_race = (log_same if block[SAME, i] > 0 else log_different) - log_mass
+        log_density = np.logaddexp(log_share + log_race, log_guess)
+        if log_mass == -np.inf:
+            log_density = log_guess
+        density[i] = math.exp(log_density)
+        total += log_density
+    return total

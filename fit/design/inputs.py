@@ -1,0 +1,187 @@
+"""The models, categories and distances that a user names. Bad ones are refused here."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from experiment.trials import place_of
+from fit.design.distance_direction import reversal
+from fit.drift_models import FREE, parse_model
+from fit.drift_models.scaled_distances import trial_distances
+from fit.results.comparison import TOTAL
+from lookalike.errors import InputError
+from lookalike.provenance import file_hash
+from stimuli.distance_files import read_distances
+from stimuli.distance_files.image_records import check_against_images
+from stimuli.features import METRICS
+from stimuli.geometry.distance_tables import DistanceMatrix, Distances
+from stimuli.images.backgrounds import Background, background_colour
+from stimuli.images.lists import Images, list_images
+from stimuli.images.names import UnmatchedError
+
+DistanceSource: TypeAlias = str | Path | pd.DataFrame | Distances
+
+
+def name_list(names: str | Sequence[str] | None) -> list[str] | None:
+    """One name counts as a list of one, and not as a sequence of letters."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def named_distances(distances: Mapping[str, DistanceSource] | None) -> dict[str, DistanceSource]:
+    if distances is not None and not isinstance(distances, Mapping):
+        raise InputError('Give each table of distances a name, as in {"resnet50": distances}.')
+    return dict(distances or {})
+
+
+def choose_models(models: Sequence[str] | None, names: Iterable[str]) -> list[str]:
+    """`free` is always among them, as every Bayes factor is against it."""
+    names = list(names)
+    for name in names:
+        if name == FREE or "+" in name or "," in name:
+            raise InputError(f"Distances cannot be called {name!r}: avoid {FREE}, + and commas.")
+    chosen = list(dict.fromkeys([FREE, *(names if models is None else models)]))
+    for model in chosen:
+        parse_model(model)
+    return chosen
+
+
+def front_ends_of(models: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (parse_model(model)[0] for model in models))))
+
+
+def checked_distances(
+    models: Sequence[str],
+    sources: Mapping[str, DistanceSource],
+    trials: pd.DataFrame,
+    *,
+    images: Images | None = None,
+    background: Background = None,
+    progress: bool = False,
+) -> dict[str, Distances]:
+    """Read or compute the models' tables, and check each against its trials and images.
+
+    Args:
+        models: The models' names.
+        sources: Each front end's file or table, by name.
+        trials: The trials to be fitted, or a design that has no responses yet.
+        images: The images, as in `list_images`. Front ends that have no source are run on them.
+        background: The colour behind transparent images, for the front ends that are run.
+        progress: Whether to show the front ends' progress.
+
+    Returns:
+        The table of each front end that a model uses.
+    """
+    colour, needed = background_colour(background), front_ends_of(models)
+    tables = load_distances(
+        needed if images is None else [n for n in needed if n in sources], sources
+    )
+    for table in tables.values():
+        _refuse_reversed(table, trials)
+    if images is None:
+        return tables
+    if not isinstance(images, str | Path | pd.DataFrame | Mapping):
+        images = list(images)
+    _files_shown(images, trials)
+    shown = list(pd.unique(trials[["study_image", "test_image"]].to_numpy().ravel()))
+    for table in tables.values():
+        if isinstance(table, DistanceMatrix):
+            check_against_images(table, images, shown)
+    if missing := [name for name in needed if name not in tables]:
+        tables |= distances_from_images(
+            images, missing, trials, background=colour, progress=progress
+        )
+    return {name: tables[name] for name in needed}
+
+
+def _refuse_reversed(table: Distances, trials: pd.DataFrame) -> None:
+    values = trial_distances(trials, table)
+    # What was computed from features is a distance, however poor.
+    if table.measure not in METRICS and (found := reversal(trials, values)):
+        pairs = "people found more alike" if "response" in trials else "show one object"
+        raise InputError(
+            f"{table.source} looks like similarities: its values are larger for the pairs that "
+            f"{pairs} (r = {found.r:.2f}). Larger must mean less alike, so convert them, such as "
+            "by subtracting each from the top of their scale. If they are distances, give the "
+            "features that they came from."
+        )
+
+
+def load_distances(
+    models: Iterable[str], sources: Mapping[str, DistanceSource]
+) -> dict[str, Distances]:
+    """The tables that the models use."""
+    for name in (needed := front_ends_of(models)):
+        if name not in sources:
+            given = f" There are: {', '.join(sources)}." if sources else ""
+            raise InputError(
+                f"There are no distances called {name!r}. Add --distances {name}=FILE.{given}"
+            )
+    return {name: read_distances(sources[name]) for name in needed}
+
+
+def distances_from_images(
+    images: Images,
+    names: Sequence[str],
+    trials: pd.DataFrame,
+    *,
+    background: Background = None,
+    progress: bool,
+) -> dict[str, Distances]:
+    """Run front ends on the images that the trials show, which must all be there.
+
+    Args:
+        images: The images, as in `list_images`.
+        names: The front ends.
+        trials: A trial table, or a design.
+        background: The colour behind transparent images. None is each front end's default.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        Each front end's distances.
+    """
+    from stimuli.extraction import image_distances
+    from stimuli.front_ends import check_front_end
+
+    for name in names:
+        check_front_end(name)
+    files = _files_shown(images, trials)
+    return {
+        name: image_distances(files, name, background=background, progress=progress)
+        for name in names
+    }
+
+
+def _files_shown(images: Images, trials: pd.DataFrame) -> dict[str, Path]:
+    try:
+        return list_images(images, only=trials[["study_image", "test_image"]].to_numpy().ravel())
+    except UnmatchedError as error:
+        raise InputError(f"{place_of(trials, error.position // 2)}: {error}") from error
+
+
+def describe_inputs(
+    trials: pd.DataFrame, sources: Mapping[str, DistanceSource], tables: Mapping[str, Distances]
+) -> dict[str, Any]:
+    """Files' hashes, and how any distances were made."""
+    paths = [
+        *trials.attrs["files"],
+        *(s for n, s in sources.items() if n in tables and isinstance(s, str | Path)),
+    ]
+    made_with = {name: dict(getattr(table, "made_with", {})) for name, table in tables.items()}
+    return {
+        "files": {str(path): file_hash(Path(path)) for path in paths if Path(path).is_file()},
+        "front_ends": {name: record for name, record in made_with.items() if record},
+        "run_modes": sorted(trials["run_mode"].unique()),
+    }
+
+
+def choose_categories(trials: pd.DataFrame, categories: Sequence[str] | None) -> list[str]:
+    present = sorted(trials["category"].unique())
+    if unknown := [name for name in categories or () if name not in present]:
+        raise InputError(f"There is no category {unknown[0]!r}. There are: {', '.join(present)}.")
+    chosen = [name for name in present if not categories or name in categories]
+    if TOTAL in chosen:
+        place = place_of(trials, int((trials["category"] == TOTAL).argmax()))
+        raise InputError(f"{place}: the results call their total {TOTAL!r}. Rename this category.")
+    return chosen

@@ -1,0 +1,166 @@
+"""Refuse data that the likelihood does not describe, since they can reverse a verdict.
+
+Uncleaned data pass. What is refused is the trace of a cleaning that the likelihood cannot allow
+for, and people who used the keys the wrong way round.
+"""
+
+import shlex
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from fit.design.problem import CategoryData
+from lookalike.errors import InputError
+
+# A participant and a category.
+Block = tuple[str, str]
+
+# Fewer answers than this show nothing about a person.
+MIN_TRIALS = 20
+# Someone who only guesses is this many SDs below chance once in 1,000 blocks.
+SWAPPED_Z = -3.1
+# The share of blocks with swapped keys that the population can absorb.
+RARE = 0.05
+OVERRIDE = "If no trial was removed, add --untrimmed."
+
+
+def mend_blocks(
+    trials: pd.DataFrame, *, swap_keys: Iterable[str] = (), exclude: Iterable[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """Exchange some participants' responses, and leave others out.
+
+    Args:
+        trials: A table from `read_trials`.
+        swap_keys: Participants, each as `ID`, or as `ID:CATEGORY` for one category.
+        exclude: Participants in the same form.
+
+    Returns:
+        The table, and notes that say what was done.
+    """
+    notes = []
+    if names := list(swap_keys):
+        swapped = trials["response"].replace({"same": "different", "different": "same"})
+        trials = trials.assign(response=swapped.where(_named(trials, names), trials["response"]))
+        notes.append(f"The two responses were exchanged for: {', '.join(names)}.")
+    if names := list(exclude):
+        trials = trials[~_named(trials, names)].reset_index(drop=True)
+        notes.append(f"These participants were excluded: {', '.join(names)}.")
+        if trials.empty:
+            raise InputError("--exclude leaves no trials.")
+    return trials, notes
+
+
+def _named(trials: pd.DataFrame, names: list[str]) -> pd.Series:
+    people, blocks = trials["participant"], trials["participant"] + ":" + trials["category"]
+    known = {*people.unique(), *blocks.unique()}
+    # A name may hold a comma of its own.
+    parts = [p.strip() for name in names for p in ([name] if name in known else name.split(","))]
+    if unknown := [name for name in parts if name not in known]:
+        raise InputError(f"There is no participant {unknown[0]!r}. Give ID, or ID:CATEGORY.")
+    return people.isin(parts) | blocks.isin(parts)
+
+
+def swapped_blocks(trials: pd.DataFrame) -> list[Block]:
+    """The blocks whose accuracy is clearly below chance.
+
+    Args:
+        trials: Answered trials, with `participant`, `category`, and whether the response was
+            `same` and the images the `same_identity`.
+    """
+    said, truth = trials["same"].astype(float), trials["same_identity"].astype(float)
+    blocks = pd.DataFrame({"said": said, "truth": truth, "both": said * truth}).groupby(
+        [trials["participant"], trials["category"]], observed=True
+    )
+    means, sizes = blocks.mean(), blocks.size()
+    spreads = (means * (1 - means))[["said", "truth"]].prod(axis=1)
+    # A correlation, as a list may have more of one answer.
+    z = (means["both"] - means["said"] * means["truth"]) * np.sqrt(
+        sizes / spreads.where(spreads > 0)
+    )
+    return list(z.index[(z < SWAPPED_Z) & (sizes >= MIN_TRIALS)])
+
+
+def check_described(categories: Iterable[CategoryData], *, untrimmed: bool) -> None:
+    """Raise an `InputError`, with the remedy, if the likelihood would misread these trials.
+
+    Args:
+        categories: The categories to be fitted.
+        untrimmed: The user vouches that no trial was removed.
+    """
+    categories = list(categories)
+    answered = pd.concat([data.trials[data.trials["fitted"]] for data in categories])
+    _refuse_swapped_keys(answered.assign(same=answered["response"] == "same"))
+    for data in () if untrimmed else categories:
+        _refuse_deleted_errors(data)
+        _refuse_own_cuts(data)
+
+
+def _refuse_swapped_keys(answered: pd.DataFrame) -> None:
+    swapped = swapped_blocks(answered)
+    blocks = answered[["participant", "category"]].drop_duplicates()
+    if len(swapped) <= RARE * len(blocks):
+        return
+    counts, theirs = blocks["participant"].value_counts(), pd.Series([who for who, _ in swapped])
+    whole = theirs.value_counts().reindex(counts.index) == counts
+    names = dict.fromkeys(who if whole[who] else f"{who}:{category}" for who, category in swapped)
+    raise InputError(
+        f"Accuracy is far below chance in {len(swapped)} of {len(blocks)} participants' blocks, as "
+        "if their keys were the other way round. Check how their responses were coded. Then add "
+        f"--swap-keys {shlex.quote(','.join(names))}, or give the same list to --exclude."
+    )
+
+
+def _full_count(trials: pd.DataFrame) -> int:
+    """How many trials a whole block has, as far as the table can show."""
+    if trials["participant"].nunique() == 1 and "trial" in trials:
+        numbers = np.unique(pd.to_numeric(trials["trial"], errors="coerce").dropna())
+        if len(numbers) > 1 and np.median(np.diff(numbers)) == 1:
+            return max(int(np.ptp(numbers)) + 1, len(trials))
+    return int(trials["participant"].value_counts().max())
+
+
+def _refuse_deleted_errors(data: CategoryData) -> None:
+    """Those who really make no errors have as many answers as anyone else."""
+    answered = data.trials[data.trials["response"] != ""]
+    wrong = (answered["response"] == "same") != (answered["same_identity"] == 1)
+    people = wrong.groupby(answered["participant"]).agg(["size", "any"])
+    usual = (
+        people.loc[people["any"], "size"].median()
+        if people["any"].any()
+        else _full_count(data.trials)
+    )
+    short = ~people["any"] & people["size"].between(MIN_TRIALS, 0.98 * usual)
+    if short.any() and short.mean() >= 0.25:
+        raise InputError(
+            f"Category {data.name!r}: {short.sum()} of {len(people)} participants, such as "
+            f"{short.idxmax()!r}, have no errors and fewer than {usual:.0f} answers, as if their "
+            f"errors had been deleted. The model needs the errors: give all trials. {OVERRIDE}"
+        )
+
+
+def _refuse_own_cuts(data: CategoryData) -> None:
+    """Cutting at someone's own mean plus a few SDs leaves three traces, and all must show."""
+    counts = data.trials["participant"].value_counts()
+    if (counts < _full_count(data.trials)).mean() < 0.5:
+        return
+    traces = []
+    for _, column in data.fitted.groupby("participant", observed=True)["rt"]:
+        rt = np.sort(column.to_numpy())[::-1]
+        if len(rt) >= 2 * MIN_TRIALS and rt[0] > rt[MIN_TRIALS]:
+            # Of n exponential values, the largest is about log(n) - 0.4 SDs above their mean. Real
+            # RTs reach 4.7 to 8 SDs, and after a cut at 2 or 3 SDs, 3 to 4.
+            reach = (rt[0] - rt.mean()) / rt.std() / min(np.log(len(rt)) - 1, 4.3)
+            # The room up to the window's end, in units of the tail's own rate of decay.
+            room = (data.window[1] - rt[0]) / (rt[:MIN_TRIALS].mean() - rt[MIN_TRIALS])
+            traces.append((reach, room, rt[0]))
+    if not traces:
+        return
+    (reach, room, _), earliest = np.median(traces, axis=0), min(end for *_, end in traces)
+    if reach < 1 and room > 5:
+        raise InputError(
+            f"Category {data.name!r}: participants lack trials, and each one's RTs stop early, as "
+            "if they had been trimmed at that person's own mean plus a few SDs. That biases the "
+            f"fit. Give all trials, or fit only what everyone has, with --max-rt {earliest:g}. If "
+            f"everyone was cut at one time, give that time as --max-rt. {OVERRIDE}"
+        )

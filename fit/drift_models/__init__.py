@@ -1,0 +1,126 @@
+"""Drift models: what sets the mean drift `v` of the "same" accumulator on each trial.
+
+A model is a `DriftModel` in `FAMILIES`. Its `design` names the parameters and builds the columns
+for one category. Its `function` is compiled by numba: it gets one participant's parameters and
+columns in single precision, fills `v`, and returns 0.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy import float32 as f32
+
+from fit.drift_models.scaled_distances import ScaledDistances
+from fit.likelihood import DriftFunction
+from fit.numerics.compiled import Floats, Singles, inlined, inner
+from fit.numerics.vector_math import exp32
+from lookalike.errors import InputError
+
+FREE = "free"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    m: float = 1.0  # mu and sigma have the default prior normal(m, m)
+    start: float = 1.0  # a plausible value
+    relative: bool = False  # only its ratio to the other relative parameters matters
+
+
+Design = tuple[list[Parameter], Floats]
+
+
+@dataclass(frozen=True)
+class DriftModel:
+    design: Callable[[pd.DataFrame, ScaledDistances], Design]
+    function: DriftFunction
+
+
+def similarity_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
+    return _similarity_parameters(distances), distances.values[None]
+
+
+def similarity_drift(parameters: Singles, columns: Singles, v: Singles) -> float:
+    """psi / (psi + beta), where psi = exp(-c * distance)."""
+    c, beta = parameters[0], parameters[1]
+    for i in range(len(v)):
+        v[i] = _similarity(c, beta, columns[0, i])
+    return 0.0
+
+
+def free_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
+    cells = sorted(trials.loc[trials["fitted"], "cell"].unique())
+    columns = np.array([trials["cell"] == cell for cell in cells], dtype=np.float64)
+    return [Parameter(f"v_{cell}", m=3.0, start=0.5) for cell in cells], columns
+
+
+def within_cells_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
+    """The cell's drift, minus g times how much further apart than the cell's mean the pair is."""
+    parameters, cells = free_design(trials, distances)
+    cell_means = cells @ distances.values / cells.sum(axis=1)
+    columns = np.vstack([cells, cell_means @ cells - distances.values])
+    return [*parameters, Parameter("g", start=0.1 / distances.typical)], columns
+
+
+def linear_drift(parameters: Singles, columns: Singles, v: Singles) -> float:
+    _weighted_sum(parameters, columns, v)
+    return 0.0
+
+
+def weights_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
+    on_dimensions = distances.on_dimensions()
+    weights = [Parameter(f"w_{k + 1}", relative=True) for k in range(len(on_dimensions))]
+    return [*_similarity_parameters(distances), *weights], on_dimensions
+
+
+def weights_drift(parameters: Singles, columns: Singles, v: Singles) -> float:
+    """Similarity at the weighted distance, with the weights rescaled to a mean of 1."""
+    weights, total = parameters[2:], f32(0)
+    for weight in weights:
+        total += weight
+    _weighted_sum(weights, columns, v)
+    c, beta, rescale = parameters[0], parameters[1], f32(len(weights)) / total
+    for i in range(len(v)):
+        v[i] = _similarity(c, beta, np.sqrt(v[i] * rescale))
+    return 0.0
+
+
+def _similarity_parameters(distances: ScaledDistances) -> list[Parameter]:
+    return [Parameter("c", start=1 / distances.typical), Parameter("beta", start=0.5)]
+
+
+@inlined
+def _similarity(c: f32, beta: f32, distance: f32) -> f32:
+    return f32(1) / (f32(1) + beta * exp32(c * distance))
+
+
+@inner
+def _weighted_sum(weights: Singles, columns: Singles, out: Singles) -> None:
+    out[:] = 0
+    for k in range(len(weights)):
+        weight = weights[k]
+        for i in range(len(out)):
+            out[i] += weight * columns[k, i]
+
+
+FREE_MODEL = DriftModel(free_design, linear_drift)
+# By what follows a front end's name in a model's name.
+FAMILIES = {
+    "": DriftModel(similarity_design, similarity_drift),
+    "+free": DriftModel(within_cells_design, linear_drift),
+    "+weights": DriftModel(weights_design, weights_drift),
+}
+BUILT_IN_MODELS = (FREE_MODEL, *FAMILIES.values())
+
+
+def parse_model(model: str) -> tuple[str | None, DriftModel]:
+    """The name of the distances that a model uses, if any, and its declaration."""
+    if model == FREE:
+        return None, FREE_MODEL
+    name, plus, family = model.partition("+")
+    if name in ("", FREE) or plus + family not in FAMILIES:
+        forms = ", ".join(f"NAME{suffix}" for suffix in FAMILIES)
+        raise InputError(f"There is no model {model!r}. A model is {FREE}, or one of {forms}.")
+    return name, FAMILIES[plus + family]

@@ -1,0 +1,1 @@
+"""How participants' parameters vary around the group's."""

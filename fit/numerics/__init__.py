@@ -1,0 +1,1 @@
+"""Compiled code, vectorised mathematics and random streams."""

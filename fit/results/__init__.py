@@ -1,0 +1,1 @@
+"""Finished fits, and what follows from them: leads, predictions and the verdict."""

@@ -1,0 +1,114 @@
+"""The result of comparing models: Bayes factors, estimates, and how they came about."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fit.drift_models import FREE
+from fit.results.ceiling import ceiling_table
+from fit.results.fit import TOTAL, Fit
+from fit.results.leads import verdict_table, winner_of
+from fit.results.predictions import Predictions, predict
+
+
+@dataclass(frozen=True)
+class Comparison:
+    fits: list[Fit]
+    exclusions: pd.DataFrame
+    suspects: pd.DataFrame
+    notes: list[str]
+    inputs: dict[str, Any]
+    sensitivity: pd.DataFrame | None = None
+    loo: pd.DataFrame | None = None
+    objects: dict[str, int] = field(default_factory=dict)  # see `fit.design.objects.stated_objects`
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """`comparison.csv`: the totals from best to worst, and then each category."""
+        return bayes_factors(self.fits)
+
+    @cached_property
+    def verdict(self) -> pd.DataFrame:
+        """`verdict.csv`: each model's lead over each other one, and whether it holds."""
+        return verdict_table(self.fits, self.objects)
+
+    @cached_property
+    def ceiling(self) -> pd.DataFrame:
+        """`ceiling.csv`: the share of variance between image pairs that each model explains."""
+        return ceiling_table(self.fits)
+
+    @property
+    def winner(self) -> str | None:
+        """The model whose lead over every other one holds in total, if there is one."""
+        return winner_of(self.verdict)
+
+    @cached_property
+    def predictions(self) -> dict[str, Predictions]:
+        """The posterior predictions of the two best models."""
+        return {model: predict(self.fits_of(model)) for model in self.ranking["model"].iloc[:2]}
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        return self.table[self.table["category"] == TOTAL]
+
+    @property
+    def categories(self) -> list[str]:
+        return list(dict.fromkeys(fit.problem.category for fit in self.fits))
+
+    @property
+    def converged(self) -> bool:
+        tables = [table for table in (self.table, self.sensitivity) if table is not None]
+        return all(table["converged"].all() for table in tables)
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        return pd.concat([fit.parameters() for fit in self.fits], ignore_index=True)
+
+    @cached_property
+    def participant_parameters(self) -> pd.DataFrame:
+        return pd.concat([fit.participant_parameters() for fit in self.fits], ignore_index=True)
+
+    def fits_of(self, model: str) -> list[Fit]:
+        return [fit for fit in self.fits if fit.problem.model == model]
+
+
+def bayes_factors(fits: list[Fit]) -> pd.DataFrame:
+    """A row counts as converged only if every fit behind it did, that of `free` included."""
+    rows = pd.DataFrame(
+        {
+            "model": fit.problem.model,
+            "category": fit.problem.category,
+            "log_evidence": fit.evidence.log_evidence,
+            "variance": fit.evidence.error**2,
+            "failures": int(not fit.converged),
+        }
+        for fit in fits
+    )
+    # Categories are fitted apart, so their log evidences add.
+    totals = rows.drop(columns="category").groupby("model", as_index=False).sum(skipna=False)
+    totals = totals.sort_values("log_evidence", ascending=False).assign(category=TOTAL)
+    rank = {model: position for position, model in enumerate(totals["model"])}
+    rows = rows.assign(rank=rows["model"].map(rank)).sort_values(["category", "rank"])
+    rows = pd.concat([totals, rows], ignore_index=True)
+    is_free = rows["model"] == FREE
+    free = rows[is_free].set_index("category").loc[rows["category"]].reset_index()
+    return rows[["model", "category", "log_evidence"]].assign(
+        log_evidence_se=np.sqrt(rows["variance"]),
+        log10_bf=(rows["log_evidence"] - free["log_evidence"]) / np.log(10),
+        log10_bf_se=np.sqrt(rows["variance"] + free["variance"]).mask(is_free, 0) / np.log(10),
+        converged=rows["failures"] + free["failures"] == 0,
+    )
+
+
+def sensitivity_table(fits: Mapping[float, list[Fit]], objects: Mapping[str, int]) -> pd.DataFrame:
+    """`bayes_factors` for each width of the priors, and whether each model `wins` under it."""
+    tables = {}
+    for width in sorted(fits):
+        table, verdict = bayes_factors(fits[width]), verdict_table(fits[width], objects)
+        winners = {name: winner_of(verdict, name) for name in table["category"].unique()}
+        tables[width] = table.assign(wins=table["category"].map(winners) == table["model"])
+    return pd.concat(tables, names=["prior_width"]).reset_index(level=0).reset_index(drop=True)

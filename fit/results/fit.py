@@ -1,0 +1,86 @@
+"""A finished fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fit.design.priors import group_names
+from fit.design.problem import Problem
+from fit.numerics.compiled import Floats, Singles
+from fit.results.trial_scores import drifts_at, replicate_draws, score_trials
+from fit.sampling.diagnostics import ess_tail, pooled
+from fit.sampling.evidence import Evidence
+from fit.sampling.posterior import MAX_PARTICIPANT_RHAT
+
+# The name under which results give the sum over categories.
+TOTAL = "all"
+STATISTICS = ["mean", "sd", "q2.5", "q97.5", "rhat", "ess_bulk"]
+
+
+@dataclass(frozen=True)
+class Fit:
+    problem: Problem
+    groups: Floats  # chain x draw x (mu or sigma) x parameter
+    thetas: Singles  # chain x draw x parameter x participant
+    group_statistics: Floats  # statistic x (mu or sigma) x parameter
+    participant_statistics: Floats  # statistic x parameter x participant
+    evidence: Evidence
+    chains_converged: bool
+    sweeps: int
+    provenance: dict[str, object]
+    # What a file holds in place of a user's own drift function: the result of `drifts`.
+    stored_drifts: Singles | None = None
+    stored_scores: pd.DataFrame | None = None
+    stored_signature: Floats | None = None  # `Problem.drift_signature`, when the fit was made
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row for each trial: see `fit.results.trial_scores.score_trials`."""
+        if self.stored_scores is not None:
+            return self.stored_scores
+        return score_trials(self.problem, self.thetas)
+
+    def drifts(self) -> Singles:
+        """Each trial's drift in each data set that is simulated from this fit."""
+        if self.stored_drifts is not None:
+            return self.stored_drifts
+        return drifts_at(self.problem.likelihood(), replicate_draws(self.thetas))
+
+    @property
+    def converged(self) -> bool:
+        """Whether the chains converged, and the evidence reached its target error."""
+        return self.chains_converged and self.evidence.error <= self.problem.options.target_error
+
+    def parameters(self) -> pd.DataFrame:
+        names = {"parameter": group_names(self.problem.parameters)}
+        table = self._table(names, self.group_statistics)
+        table.insert(table.shape[1] - 1, "ess_tail", ess_tail(self.groups).ravel())
+        return table
+
+    def participant_parameters(self) -> pd.DataFrame:
+        people, parameters = self.problem.participants, self.problem.parameters
+        names = {
+            "participant": np.repeat(people, len(parameters)),
+            "parameter": np.tile(parameters, len(people)),
+        }
+        return self._table(names, self.participant_statistics.swapaxes(1, 2))
+
+    def badly_mixed(self) -> list[str]:
+        rhat = self.participant_statistics[STATISTICS.index("rhat")].max(axis=0)
+        return [self.problem.participants[i] for i in np.flatnonzero(rhat > MAX_PARTICIPANT_RHAT)]
+
+    def _table(self, names: dict, statistics: Floats) -> pd.DataFrame:
+        fit = {"model": self.problem.model, "category": self.problem.category}
+        values = dict(zip(STATISTICS, statistics.reshape(len(STATISTICS), -1), strict=True))
+        return pd.DataFrame(fit | names | values | {"converged": self.converged})
+
+
+def statistics(draws: Floats | Singles, diagnostics: tuple[Floats, Floats]) -> Floats:
+    """`STATISTICS` of draws shaped chain x draw x anything."""
+    # Quantiles of sorted rows cost next to nothing, and sorting is quicker than selecting.
+    rows = np.sort(np.ascontiguousarray(pooled(draws).reshape(len(pooled(draws)), -1).T))
+    mean, sd = rows.mean(axis=1, dtype=np.float64), rows.std(axis=1, ddof=1, dtype=np.float64)
+    summaries = np.array([mean, sd, *np.quantile(rows, [0.025, 0.975], axis=1)])
+    return np.concatenate([summaries.reshape(-1, *draws.shape[2:]), diagnostics])

@@ -1,0 +1,201 @@
+"""Would one model beat another again, with new people and new images?
+
+A Bayes factor is exact for the images that were shown. A model's *lead* over a rival is the sum,
+over trials, of the difference between their held-out log densities. Its error treats people and
+objects as samples: it adds a cluster-robust variance across people to one across objects
+(Cameron, Gelbach and Miller 2011), whose clusters are dyadic (Aronow, Samii and Assenova 2015).
+"""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from fit.design.objects import objects_shown, same_identity
+from fit.design.screening import Block, swapped_blocks
+from fit.numerics.compiled import Floats, Integers
+from fit.results.fit import TOTAL, Fit
+from fit.results.trial_scores import unordered_pairs
+
+# With fewer, an error across them is itself too uncertain to be of use.
+MIN_PEOPLE, MIN_OBJECTS = 5, 6
+# The log10 Bayes factor that a lead needs to hold: Jeffreys's "strong" evidence.
+STRONG = 1.0
+# A Bayes factor within this many Monte Carlo errors of 0 might reverse with another seed.
+SAFE_ERRORS = 3
+# An unconverged fit that trails by this log10 Bayes factor has lost all the same. It is over four
+# times the most that a missed mode has been seen to cost, and five stated errors are added to it.
+HOPELESS, HOPELESS_ERRORS = 30.0, 5
+COLUMNS = ["category", "model", "rival", "log10_bf", "lead", "lead_se", "holds", "log10_bf_se"]
+COLUMNS += ["lead_low", "lead_high", "settled", "people", "objects"]
+
+
+@dataclass(frozen=True)
+class Leads:
+    """Each row's lead over each column, and what its error rests on."""
+
+    lead: Floats
+    error: Floats  # NaN if there are too few people or objects
+    margin: Floats  # half the width of the 95% interval
+    people: int
+    objects: int
+
+
+def measure_leads(scores: Floats, trials: pd.DataFrame, objects: Integers) -> Leads:
+    """Compare every model with every other.
+
+    Args:
+        scores: Held-out log densities, shaped trial x model.
+        trials: Each trial's `participant`, `category` and `cell`.
+        objects: Each trial's two objects, from `objects_shown`.
+
+    Returns:
+        The leads, with their errors across people and objects.
+    """
+    lead = scores.sum(axis=0)[:, None] - scores.sum(axis=0)
+    people = pd.factorize(trials["participant"])[0]
+    counts = len(np.unique(people)), len(np.unique(objects))
+    if counts[0] < MIN_PEOPLE or counts[1] < MIN_OBJECTS:
+        return Leads(lead, np.full_like(lead, np.nan), np.full_like(lead, np.nan), *counts)
+
+    # The design fixes how many trials each condition has, so its mean is no source of error.
+    cells = trials.groupby(["category", "cell"], observed=True).ngroup().to_numpy()
+    centred = scores - scores[:, :1]
+    centred -= (_sums(centred, cells) / np.bincount(cells)[:, None])[cells]
+    categories = pd.factorize(trials["category"])[0]
+    by_person, people_freedom = _clustered(centred, people[:, None], categories)
+    by_object, objects_freedom = _clustered(centred, objects, categories)
+    # Chance can make the dyadic variance smaller than that across pairs of objects, or negative.
+    by_pair, _ = _clustered(centred, unordered_pairs(objects)[:, None], categories)
+    # The trials' own noise is in both terms. Subtracting it once, as is usual, left intervals that
+    # covered only 89% in the simulations of `tests/benchmarks/test_verdict.py`.
+    error = np.sqrt(by_person + np.maximum(by_object, by_pair))
+    return Leads(lead, error, stdtrit(min(people_freedom, objects_freedom), 0.975) * error, *counts)
+
+
+def _clustered(values: Floats, clusters: Integers, categories: Integers) -> tuple[Floats, float]:
+    """The variance of each difference of two columns' sums, and its degrees of freedom.
+
+    A trial is in the one or two `clusters` of its row, and trials that share one may be correlated.
+    If a share q of all pairs of trials is so joined, centring has taken that share out of the
+    variance, and 1 / q - 1 degrees of freedom are left. For G equal clusters q is 1 / G, which
+    gives the usual factor G / (G - 1), and the usual G - 1.
+    """
+    count, products = len(values), _joined_products(values, clusters)
+    variances = np.diag(products)[:, None] + np.diag(products) - 2 * products
+    joined = _joined_products(np.full((count, 1), 1 / count), clusters).item()
+    # Each category was centred on its own, so each lost its own share.
+    weights: Floats = 1 / np.sqrt(count * np.bincount(categories)[categories, None])
+    lost = _joined_products(weights, _within(clusters, categories)).item()
+    return np.maximum(variances, 0) / max(1 - lost, 1e-9), max(1 / joined - 1, 1)
+
+
+def _joined_products(values: Floats, clusters: Integers) -> Floats:
+    """Products of columns, summed over every two trials that share a cluster."""
+    first, last = clusters[:, 0], clusters[:, -1]
+    two = first != last
+    sums = _sums(np.vstack([values, values[two]]), np.r_[first, last[two]])
+    if not two.any():
+        return sums.T @ sums
+    # Trials that share both their clusters have been counted twice.
+    twice = _sums(values[two], unordered_pairs(clusters[two]))
+    return sums.T @ sums - twice.T @ twice
+
+
+def _within(clusters: Integers, groups: Integers) -> Integers:
+    """Split each cluster by its trials' `groups`."""
+    keys = clusters * (groups.max() + 1) + groups[:, None]
+    return pd.factorize(keys.ravel())[0].reshape(clusters.shape)
+
+
+def _sums(values: Floats, groups: Integers) -> Floats:
+    return np.column_stack([np.bincount(groups, column) for column in values.T])
+
+
+def stacked_trials(fits: Sequence[Fit]) -> pd.DataFrame:
+    """The trials of one model's fits, one after another, each with its `category`."""
+    parts = [fit.problem.trials.assign(category=fit.problem.category) for fit in fits]
+    return pd.concat(parts, ignore_index=True)
+
+
+def swapped_in(trials: pd.DataFrame) -> list[Block]:
+    """Who swapped the keys, and in which category, among `stacked_trials`."""
+    return swapped_blocks(trials.assign(same_identity=same_identity(trials)))
+
+
+def verdict_table(fits: Sequence[Fit], objects: Mapping[str, int]) -> pd.DataFrame:
+    """Judge every model against every other, in total and in each category.
+
+    Args:
+        fits: A fit of each model to each category.
+        objects: The result of `stated_objects`.
+
+    Returns:
+        The rows of `verdict.csv`. A lead `holds` if the Bayes factor is strong, the lead's 95%
+        interval is above 0, and both are `settled`: no unconverged fit could change them. The
+        interval must also be above 0 without anyone who swapped the keys.
+    """
+    grid = {(fit.problem.model, fit.problem.category): fit for fit in fits}
+    models, categories = (sorted(set(names)) for names in zip(*grid, strict=True))
+    trials = stacked_trials([grid[models[0], category] for category in categories])
+    shown = objects_shown(trials, objects)
+    scores = np.column_stack(
+        [np.concatenate([grid[m, c].scores["held_out"] for c in categories]) for m in models]
+    )
+    blocks = pd.MultiIndex.from_frame(trials[["participant", "category"]])
+    trusted = ~blocks.isin(swapped_in(trials))
+    rows = []
+    for label, chosen in [(TOTAL, categories), *((name, [name]) for name in categories)]:
+        here = trials["category"].isin(chosen).to_numpy()
+        leads = measure_leads(scores[here], trials[here], shown[here])
+        kept = here & trusted
+        without = leads
+        if kept.any() and (kept != here).any():
+            without = measure_leads(scores[kept], trials[kept], shown[kept])
+        for (i, model), (j, rival) in itertools.permutations(enumerate(models), 2):
+            factor = _bayes_factor(*([grid[m, c] for c in chosen] for m in (model, rival)))
+            lead, margin = leads.lead[i, j], leads.margin[i, j]
+            holds = factor.settled and factor.is_strong and lead > margin
+            holds &= without.lead[i, j] > without.margin[i, j]
+            rows.append(
+                {"category": label, "model": model, "rival": rival, "log10_bf": factor.log10}
+                | {"lead": lead, "lead_se": leads.error[i, j], "holds": holds}
+                | {
+                    "log10_bf_se": factor.error,
+                    "lead_low": lead - margin,
+                    "lead_high": lead + margin,
+                }
+                | {"settled": factor.settled, "people": leads.people, "objects": leads.objects}
+            )
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"holds": bool, "settled": bool})
+
+
+def winner_of(verdict: pd.DataFrame, category: str = TOTAL) -> str | None:
+    """The model whose lead over every other one holds in a `verdict_table`, if there is one."""
+    wins = verdict[verdict["category"] == category].groupby("model")["holds"].all()
+    return str(wins.idxmax()) if wins.any() else None
+
+
+@dataclass(frozen=True)
+class _BayesFactor:
+    log10: float
+    error: float
+    settled: bool
+
+    @property
+    def is_strong(self) -> bool:
+        return self.log10 >= max(STRONG, SAFE_ERRORS * self.error)
+
+
+def _bayes_factor(model: list[Fit], rival: list[Fit]) -> _BayesFactor:
+    first, second = (sum(fit.evidence.log_evidence for fit in fits) for fits in (model, rival))
+    log10 = (first - second) / math.log(10)
+    error = math.hypot(*(fit.evidence.error for fit in [*model, *rival])) / math.log(10)
+    ahead, behind = (model, rival) if log10 > 0 else (rival, model)
+    hopeless = abs(log10) > HOPELESS + HOPELESS_ERRORS * error
+    settled = all(fit.converged for fit in (ahead if hopeless else ahead + behind))
+    return _BayesFactor(log10, error, settled)

@@ -1,0 +1,120 @@
+"""What a fit says about each of its trials. Leads and shares of variance are sums of these."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fit.accumulators import lba
+from fit.accumulators import lba_kernel as kernel
+from fit.design.problem import Problem
+from fit.likelihood import Likelihood, evaluate, new_scratch, trial_drifts
+from fit.numerics.compiled import Floats, Integers, Singles, entry
+from fit.numerics.streams import random_stream
+from fit.numerics.vector_math import log
+from fit.sampling.diagnostics import pooled, spaced
+
+# The posterior draws behind each held-out density, and the data sets simulated from a fit.
+SCORED_DRAWS, REPLICATES = 800, 100
+# Without lapses, a density can underflow single precision.
+SMALLEST_DENSITY = 1e-30
+
+
+def score_trials(problem: Problem, thetas: Singles) -> pd.DataFrame:
+    """Score every fitted trial.
+
+    Args:
+        problem: The model and its trials.
+        thetas: Posterior draws, chain x draw x parameter x participant.
+
+    Returns:
+        A row for each trial: `held_out`, the log density of its response and RT had its image
+        pair not been fitted, and the posterior's predictions `p_different` and `mean_rt`.
+    """
+    rng = random_stream(problem.options.seed, "scores", problem.model, problem.category)
+    draws, sums = replicate_draws(thetas), np.zeros((2, len(problem.trials)))
+    for theta, drifts in zip(draws, drifts_at(problem.likelihood(), draws), strict=True):
+        same, rt = simulate_trials(problem, theta, drifts, rng=rng)
+        sums += ~same, rt
+    p_different, mean_rt = sums / len(draws)
+    scores = {"held_out": held_out_densities(problem, thetas), "p_different": p_different}
+    return pd.DataFrame(scores | {"mean_rt": mean_rt})
+
+
+def replicate_draws(thetas: Singles) -> Singles:
+    """The draws from which data sets are simulated: draw x parameter x participant."""
+    return spaced(pooled(thetas), REPLICATES)
+
+
+def drifts_at(likelihood: Likelihood, draws: Floats | Singles) -> Singles:
+    """Each trial's drift under each of `draws`, which are draw x parameter x participant."""
+    scratch = new_scratch(likelihood)
+    drifts = np.empty((len(draws), likelihood.counts.sum()), dtype=np.float32)
+    for row, theta in zip(drifts, draws, strict=True):
+        parameters = np.ascontiguousarray(theta[kernel.RACE :].T, dtype=np.float32)
+        row[:] = trial_drifts(likelihood, parameters, scratch)
+    return drifts
+
+
+def simulate_trials(
+    problem: Problem, theta: Singles, drifts: Singles, *, rng: np.random.Generator
+) -> tuple[NDArray[np.bool_], Floats]:
+    """Whether each response is "same", and its RT, inside the window, under one draw."""
+    races = np.ascontiguousarray(theta.T, dtype=np.float64)
+    window = np.array([*problem.window, problem.options.lapse])
+    return lba.simulate(drifts.astype(np.float64), problem.counts, races, window, True, rng)
+
+
+def held_out_densities(problem: Problem, thetas: Singles) -> Floats:
+    """Each trial's log predictive density, had no trial of its image pair been fitted.
+
+    Leaving out the trial alone would not do. Other people's trials of the pair stay in the fit,
+    so a flexible model would be credited for chasing that pair's own difficulty.
+
+    One trial is left out by importance sampling (Gelfand, Dey and Chang 1992). If the pair's
+    log-likelihood is normal over the posterior, leaving out the pair costs half its variance,
+    of which the trials' own variances are already paid. The trials share the rest.
+    """
+    likelihood, pairs = problem.likelihood(), image_pairs(problem.trials)
+    draws = spaced(pooled(thetas), SCORED_DRAWS)
+    by_trial, by_pair = _moments(likelihood, draws, pairs, new_scratch(likelihood))
+    inverse, mean, square = by_trial / len(draws)
+    unpaid = by_pair.var(axis=0) - np.bincount(pairs, square - mean**2)
+    return -np.log(inverse) - (unpaid / 2 / np.bincount(pairs))[pairs]
+
+
+def image_pairs(trials: pd.DataFrame) -> Integers:
+    """A number for each trial's two images, whichever came first."""
+    images = pd.factorize(trials[["study_image", "test_image"]].to_numpy().ravel())[0]
+    return unordered_pairs(images.reshape(-1, 2))
+
+
+def unordered_pairs(numbers: Integers) -> Integers:
+    """Number the rows of two numbers from 0, so that a row and its reverse are one."""
+    keys = numbers.min(axis=1) * (numbers.max() + 1) + numbers.max(axis=1)
+    return pd.factorize(keys)[0].astype(np.int64)
+
+
+@entry
+def _moments(
+    likelihood: Likelihood, draws: Singles, pairs: Integers, scratch: Singles
+) -> tuple[Floats, Floats]:
+    """Over draws, each trial's sums of 1 / p, log p and its square; and each pair's log p."""
+    by_trial, by_pair = np.zeros((3, len(pairs))), np.zeros((len(draws), pairs.max() + 1))
+    theta, logs, first = np.empty(draws.shape[1]), np.empty(scratch.shape[1]), 0
+    for participant, count in enumerate(likelihood.counts):
+        own = slice(first, first + count)
+        inverse, total, square = by_trial[0, own], by_trial[1, own], by_trial[2, own]
+        for draw in range(len(draws)):
+            for j in range(len(theta)):
+                theta[j] = draws[draw, j, participant]
+            evaluate(likelihood, participant, theta, scratch)
+            for trial in range(count):
+                density = max(np.float64(scratch[kernel.DENSITY, trial]), SMALLEST_DENSITY)
+                logs[trial] = log(density)
+                inverse[trial] += 1 / density
+                total[trial] += logs[trial]
+                square[trial] += logs[trial] ** 2
+            for trial in range(count):
+                by_pair[draw, pairs[first + trial]] += logs[trial]
+        first += count
+    return by_trial, by_pair

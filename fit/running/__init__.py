@@ -1,0 +1,1 @@
+"""Make fits, many at a time, and resume where a run left off."""

@@ -1,0 +1,85 @@
+"""From a problem to a fit: sample, estimate the evidence, summarise."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+
+from threadpoolctl import threadpool_limits
+
+from fit.design.problem import Problem
+from fit.numerics.streams import random_stream
+from fit.results.fit import Fit, statistics
+from fit.results.trial_scores import score_trials
+from fit.sampling.de_mcmc import sample_as_published
+from fit.sampling.evidence import Evidence, estimate_evidence
+from fit.sampling.posterior import Posterior, Target
+from fit.sampling.sampler import sample
+from lookalike.provenance import versions
+
+# Raise it with any change to the likelihood, the sampler, the evidence or the rules of
+# convergence, so that fits made before the change are not reused.
+METHOD = 2
+# The share of the evidence's target error that split participants may take up.
+SPLIT_SHARE = 0.7
+
+
+@contextmanager
+def _thread_pool(threads: int) -> Iterator[Executor]:
+    # A threaded BLAS is slower on such small matrices, and rounds by how many threads it has.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        yield pool
+
+
+def _posteriors(problem: Problem, target: Target, pool: Executor) -> Iterator[Posterior]:
+    options = problem.options
+    rng = random_stream(options.seed, "chains", problem.model, problem.category)
+    if options.sampler == "paper":
+        return iter([replace(sample_as_published(target, rng=rng), min_ess=options.min_ess)])
+    return sample(
+        target,
+        max_sweeps=options.max_sweeps,
+        min_ess=options.min_ess,
+        max_split_error=SPLIT_SHARE * options.target_error,
+        threads=pool,
+        rng=rng,
+    )
+
+
+def sample_problem(problem: Problem, threads: int = 1) -> Posterior:
+    """The first run that converges, or else the longest."""
+    with _thread_pool(threads) as pool:
+        for posterior in _posteriors(problem, problem.target(), pool):
+            if posterior.converged:
+                break
+    return posterior
+
+
+def _best_run(problem: Problem, pool: Executor) -> tuple[Posterior, Evidence]:
+    """Run the chains again until they and the evidence converge. Failing that, keep the best."""
+    target, wanted = problem.target(), problem.options.target_error
+    rng = random_stream(problem.options.seed, "evidence", problem.model, problem.category)
+    runs: list[tuple[Posterior, Evidence]] = []
+    for posterior in _posteriors(problem, target, pool):
+        evidence = estimate_evidence(target, posterior, target_error=wanted, threads=pool, rng=rng)
+        if posterior.converged and evidence.error <= wanted:
+            return posterior, evidence
+        runs = [min([*runs, (posterior, evidence)], key=lambda r: (not r[0].converged, r[1].error))]
+    return runs[0]
+
+
+def fit_problem(problem: Problem, threads: int = 1) -> Fit:
+    with _thread_pool(threads) as pool:
+        posterior, evidence = _best_run(problem, pool)
+    return Fit(
+        problem,
+        posterior.groups,
+        posterior.thetas,
+        statistics(posterior.groups, posterior.group_diagnostics),
+        statistics(posterior.thetas, posterior.participant_diagnostics),
+        evidence,
+        posterior.converged,
+        posterior.sweeps,
+        {"versions": versions("numpy", "numba", "pandas"), "method": METHOD},
+        stored_scores=score_trials(problem, posterior.thetas),
+    )

@@ -1,0 +1,193 @@
+"""The marginal likelihood, by bridge sampling over the group with participants integrated out.
+
+Importance sampling squared (Tran et al. 2021) draws the group from a fitted proposal and averages
+unbiased estimates of its likelihood. Its weights can be heavy-tailed, and its standard error then
+flatters. Here the same weight is also computed at posterior draws, with the draw's own theta as
+one of the particles. That is an exact draw from the extended target, so the two sets can be
+bridged (Meng and Wong 1996). A bridge's terms are bounded, and it also counts whatever the
+chains found and the proposals miss.
+"""
+
+import math
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fit.hierarchy.truncated_normal import log_pin
+from fit.importance import integrate_participants, weigh_points
+from fit.likelihood import new_scratch
+from fit.numerics.compiled import Floats, Integers, Singles
+from fit.sampling.chain import Chain, blank_chain, with_spare_lanes
+from fit.sampling.diagnostics import ess_mean, pooled
+from fit.sampling.posterior import Posterior, Target
+from fit.sampling.sites import fit_sites
+
+# The variance of a log-likelihood estimate at which a bridge gains most from its time.
+BEST_NOISE = 3.0
+PILOT_DRAWS, PILOT_PARTICLES = 8, 32
+# On each side of the bridge. Fewer draws would not give a trustworthy error.
+MIN_DRAWS, MAX_DRAWS = 48, 20_000
+# In likelihoods of one participant. A small study gets a small error for next to nothing.
+MIN_WORK, AMPLE_WORK = 200_000, 10_000_000
+BATCH = 8
+
+
+@dataclass(frozen=True)
+class Evidence:
+    log_evidence: float
+    error: float  # one Monte Carlo standard error
+
+
+def estimate_evidence(
+    target: Target,
+    posterior: Posterior,
+    *,
+    target_error: float,
+    threads: Executor,
+    rng: np.random.Generator,
+) -> Evidence:
+    """Add draws until the error is at most `target_error`, or the limits above are reached.
+
+    The error includes the posterior's `split_error`, which no number of draws here can lower.
+    """
+    # Proposals fitted to the draws that they are judged on would bias the result.
+    half = posterior.groups.shape[1] // 2
+    weigher = _Weigher(target, posterior, slice(half), threads, rng)
+    groups, thetas = pooled(posterior.groups[:, half:]), pooled(posterior.thetas[:, half:])
+    order = rng.permutation(len(groups))
+    ess = float(ess_mean(posterior.groups[:, half:]).min())
+
+    people = thetas.shape[2]
+    particles = weigher.particles_for(min(BEST_NOISE, target_error**2 * ess))
+    # Once the posterior's draws are used up, more of the proposal's help less and less.
+    most = max(len(order), AMPLE_WORK // (2 * particles * people), int(40 / target_error**2))
+    most = min(most, MAX_DRAWS) if posterior.converged else MIN_DRAWS
+    wanted = int(np.clip(MIN_WORK // (2 * particles * people), MIN_DRAWS, len(order)))
+    at_posterior, at_proposal = np.empty(0), np.empty(0)
+    while True:
+        chosen = order[len(at_posterior) : wanted]
+        more = weigher.at_posterior(groups[chosen], thetas[chosen], particles)
+        at_posterior = np.append(at_posterior, more)
+        at_proposal = np.append(
+            at_proposal, weigher.at_proposal(wanted - len(at_proposal), particles)
+        )
+        chains = order[:wanted] * len(posterior.groups) // len(order)
+        evidence = bridge(at_posterior, at_proposal, chains, ess)
+        evidence = replace(evidence, error=math.hypot(evidence.error, posterior.split_error))
+        if evidence.error <= target_error or wanted >= most:
+            return evidence
+        growth = np.clip(1.2 * (evidence.error / target_error) ** 2, 1.5, 4)
+        wanted = min(math.ceil(wanted * growth), most)
+
+
+def bridge(at_posterior: Floats, at_proposal: Floats, chains: Integers, ess: float) -> Evidence:
+    """The optimal bridge, from log weights at both sets of draws.
+
+    The posterior draws were picked at random from `chains`, whose ESS is `ess`.
+    """
+    size = 1 / (1 / len(at_posterior) + 1 / ess)
+    offset = math.log(size / len(at_proposal))
+
+    def terms(log_evidence: float) -> tuple[Floats, Floats]:
+        """Logs of the chance that each draw came from the other set."""
+        return (
+            -np.logaddexp(0, at_posterior - log_evidence + offset),
+            -np.logaddexp(0, log_evidence - at_proposal - offset),
+        )
+
+    both = np.concatenate([at_posterior, at_proposal])
+    if not (at_posterior < np.inf).any() or not (at_proposal > -np.inf).any():
+        return Evidence(math.nan, math.inf)
+    low, high = both[np.isfinite(both)].min() - 20, both[np.isfinite(both)].max() + 20
+    for _ in range(80):
+        middle = (low + high) / 2
+        first, second = (np.logaddexp.reduce(t) for t in terms(middle))
+        too_high = first + math.log(size / len(at_posterior)) > second
+        low, high = (low, middle) if too_high else (middle, high)
+
+    first, second = (np.exp(t - t.max()) for t in terms(low))
+    first /= first.mean()
+    # Chains that disagree, as about one participant's two modes, show more than their ESS does.
+    counts = np.bincount(chains)
+    shifts = np.bincount(chains, first - 1)[counts > 0] / len(first)
+    variance = max(first.var(ddof=1) / size, len(shifts) * shifts.var(ddof=1))
+    variance += second.var(ddof=1) / second.mean() ** 2 / len(second)
+    # Where the two sets barely overlap, the spread of the terms cannot show it, but their sum does.
+    overlap = np.exp(terms(low)[1]).sum()
+    variance = max(variance, 1 / max(overlap, 1e-12) - 1 / size - 1 / len(second))
+    return Evidence(float(low), math.sqrt(variance))
+
+
+class _Weigher:
+    """Log weights of group parameters: prior times estimated likelihood over proposal density."""
+
+    def __init__(
+        self,
+        target: Target,
+        posterior: Posterior,
+        fitted_to: slice,
+        threads: Executor,
+        rng: np.random.Generator,
+    ) -> None:
+        self.target, self.threads, self.rng = target, threads, rng
+        self.groups = pooled(posterior.groups[:, fitted_to])
+        self.thetas = pooled(posterior.thetas[:, fitted_to])
+        self.sites = fit_sites(self.groups, self.thetas, rounds=4)
+        self.modes = posterior.modes.with_ordinary(self.sites)
+        # The group's proposal is built like a participant's, with the prior as its population.
+        self.normals = np.ascontiguousarray(target.prior.normals.reshape(-1, 2).T)
+        self.group_site = fit_sites(
+            np.repeat(self.normals[None], len(self.groups), axis=0),
+            self.groups.reshape(len(self.groups), -1, 1).astype(np.float32),
+            rounds=8,
+        )
+
+    def particles_for(self, noise: float) -> int:
+        """How many particles each participant needs for a log-likelihood of this variance."""
+        chosen = self.rng.choice(len(self.groups), PILOT_DRAWS)
+        pilot = self._integrate(self.groups[chosen], None, PILOT_PARTICLES)
+        needed = math.ceil(pilot[:, 1].mean() * PILOT_PARTICLES / noise)
+        return max(needed, PILOT_PARTICLES // 2)
+
+    def at_posterior(self, groups: Floats, thetas: Singles, particles: int) -> Floats:
+        if not len(groups):
+            return np.empty(0)
+        _, weights = self._group_weights(groups, redraw=False)
+        return weights + self._integrate(groups, thetas, particles)[:, 0]
+
+    def at_proposal(self, count: int, particles: int) -> Floats:
+        groups, weights = self._group_weights(self.groups[[0] * count], redraw=True)
+        possible = np.isfinite(weights)
+        weights[possible] += self._integrate(groups[possible], None, particles)[:, 0]
+        return np.where(possible, weights, -np.inf)
+
+    def _group_weights(self, groups: Floats, *, redraw: bool) -> tuple[Floats, Floats]:
+        chain = self._chain(self.normals, groups.reshape(len(groups), -1).T)
+        sites = np.repeat(self.group_site, len(groups), axis=2)
+        weights = weigh_points(sites, chain, redraw, self.rng)
+        groups = np.ascontiguousarray(chain.state.theta.T).reshape(groups.shape)
+        # `weigh_points` knows the prior's normals, but not its wall at 0 or its pin.
+        possible = groups.min(axis=(1, 2)) > 0
+        weights[possible] += [log_pin(group, self.target.prior) for group in groups[possible]]
+        weights[~possible] = -np.inf
+        return groups, weights
+
+    def _integrate(self, groups: Floats, thetas: Singles | None, particles: int) -> Floats:
+        def batch(start: int, rng: np.random.Generator) -> list[tuple[float, float]]:
+            chain, results = self._chain(groups[start], self.thetas[0]), []
+            chain = with_spare_lanes(chain, self.modes.sites.shape[2])
+            for draw in range(start, min(start + BATCH, len(groups))):
+                chain.state.group[:] = groups[draw]
+                if thetas is not None:
+                    chain.state.theta[:] = thetas[draw]
+                arguments = (self.sites, self.modes, chain, particles, thetas is not None, rng)
+                results.append(integrate_participants(self.target.likelihood, *arguments))
+            return results
+
+        starts = range(0, len(groups), BATCH)
+        batches = self.threads.map(batch, starts, self.rng.spawn(len(starts)))
+        return np.array([result for results in batches for result in results]).reshape(-1, 2)
+
+    def _chain(self, group: Floats, theta: Floats | Singles) -> Chain:
+        return blank_chain(group, theta, new_scratch(self.target.likelihood))

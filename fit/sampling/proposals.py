@@ -1,0 +1,95 @@
+"""Independent draws of participants from their approximate posteriors, and the draws' weights.
+
+Most participants have one approximation, from their site. Those in `TwoModes` have an even
+mixture of three: one for each mode, and that ordinary one, which covers whatever the others miss.
+`Chain.spare` holds each in a lane.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from fit.numerics.compiled import Floats, Integers, inner
+from fit.sampling.approximation import (
+    DEGREES_OF_FREEDOM,
+    log_normal_over_t,
+    log_prior_ratio,
+    squared_length,
+    to_theta,
+)
+from fit.sampling.chain import Chain, State, copy, locate
+
+LANES = 3
+
+
+class TwoModes(NamedTuple):
+    """Each of these `people` has `LANES` sites in a row, the ordinary one last."""
+
+    people: Integers
+    sites: Floats
+
+    def with_ordinary(self, everyones_sites: Floats) -> "TwoModes":
+        sites = self.sites.copy()
+        sites[..., LANES - 1 :: LANES] = everyones_sites[..., self.people]
+        return TwoModes(self.people, sites)
+
+
+def no_second_modes(size: int) -> TwoModes:
+    return TwoModes(np.empty(0, dtype=np.int64), np.empty((size, size + 1, 0)))
+
+
+@inner
+def draw(state: State, into: State, walls: Floats, rng: Generator) -> None:
+    """Draw every lane afresh, with z from a Student t. The state must be located."""
+    size, people = state.theta.shape
+    for i in range(people):
+        spread = math.sqrt(DEGREES_OF_FREEDOM / (2 * rng.standard_gamma(DEGREES_OF_FREEDOM / 2)))
+        for j in range(size):
+            into.z[j, i] = spread * rng.standard_normal()
+    to_theta(state.factor, into.z, into.theta)
+    log_prior_ratio(state.factor, into.theta, state.group, into.log_ratio, walls)
+
+
+@inner
+def log_weight(state: State, i: int) -> float:
+    """The population's log density over the proposal's, before adding `log_t_constant`.
+
+    It is infinite where the map is inexact, which counts as outside the proposal's reach.
+    """
+    squared = squared_length(state.z[:, i])
+    if squared == np.inf:
+        return np.inf
+    return state.log_ratio[i] + log_normal_over_t(squared, len(state.z))
+
+
+@inner
+def place_in_mixture(modes: TwoModes, chain: Chain) -> None:
+    """Locate `chain.spare` at the chain's own state."""
+    for j in range(len(chain.state.theta)):
+        copy(chain.state.group[:, j], chain.spare.group[:, j])
+    for lane in range(LANES * len(modes.people)):
+        copy(chain.state.theta[:, modes.people[lane // LANES]], chain.spare.theta[:, lane])
+    locate(modes.sites, chain.spare, chain.spare_walls)
+
+
+@inner
+def draw_from_mixture(modes: TwoModes, chain: Chain, rng: Generator) -> None:
+    """Move a placed `chain.spare` to fresh draws."""
+    spare = chain.spare
+    draw(spare, spare, chain.spare_walls, rng)
+    for k in range(len(modes.people)):
+        chosen = LANES * k + int(LANES * rng.random())
+        for lane in range(LANES * k, LANES * (k + 1)):
+            copy(spare.theta[:, chosen], spare.theta[:, lane])
+    locate(modes.sites, spare, chain.spare_walls)
+
+
+@inner
+def log_mixture_weight(chain: Chain, k: int) -> float:
+    """Like `log_weight`, for the k-th mixture's point."""
+    total = -np.inf
+    for lane in range(LANES * k, LANES * (k + 1)):
+        total = np.logaddexp(total, -log_weight(chain.spare, lane))
+    return math.log(LANES) - total

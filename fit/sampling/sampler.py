@@ -1,0 +1,109 @@
+"""The default sampler: warm up, then sample until converged or out of budget."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+
+import numpy as np
+
+from fit.hierarchy.truncated_normal import MU, SIGMA
+from fit.numerics.compiled import Floats
+from fit.runner import Chains
+from fit.sampling.adaptation import release_group, retune
+from fit.sampling.posterior import MIN_GROUP_ESS, Posterior, Target
+from fit.sampling.proposals import TwoModes
+
+# Warm-up, as (draws, sweeps per draw). The group is held still at first: were it to follow
+# participants who have not yet spread out, its sigmas would collapse.
+HELD_WINDOWS = ((20, 1), (20, 1), (20, 2))
+EARLY_WINDOWS = ((40, 1), (50, 1))
+SETTLED_WINDOWS = ((50, 2), (100, 2), (150, 2))
+SCOUT_WINDOWS = ((40, 2), (80, 2))
+# Scouts' sigmas are this much wider than the group's. Under a narrow one, noise in their summaries
+# would pin a parameter that the data leave free.
+SCOUT_WIDTH = 1.5
+# Each chain keeps between this many draws and twice as many, by thinning as it goes.
+DRAWS = 320
+FIRST_THINNING = 4
+
+
+def sample(
+    target: Target,
+    *,
+    max_sweeps: int,
+    min_ess: int = MIN_GROUP_ESS,
+    max_split_error: float = math.inf,
+    threads: Executor,
+    rng: np.random.Generator,
+) -> Iterator[Posterior]:
+    """Yield the posterior and then, while asked and within budget, ever longer runs of it.
+
+    The number of threads does not change the draws.
+    """
+    chains = Chains(target, None, threads, rng)
+    chains.warm_up(HELD_WINDOWS, settled=False)
+    chains.tuning = release_group(chains.tuning)
+    chains.warm_up(EARLY_WINDOWS, settled=False)
+    for windows in (SETTLED_WINDOWS[:1], SETTLED_WINDOWS[1:]):
+        _scout(chains, chains.warm_up(windows, settled=True).groups, rng)
+
+    thin = int(np.clip((max_sweeps - chains.sweeps) // DRAWS, 1, FIRST_THINNING))
+    while True:
+        began, record = chains.sweeps, chains.run(DRAWS, thin)
+        posterior = Posterior(
+            *record[:2], chains.tuning.modes, chains.sweeps, min_ess, max_split_error
+        )
+        far_off = posterior.group_diagnostics[1].min() < MIN_GROUP_ESS / 3
+        if not far_off or chains.sweeps + 4 * DRAWS * thin > max_sweeps:
+            posterior = _extend(chains, posterior, began, thin, max_sweeps)
+            yield posterior
+        thin = _rerun_thinning(chains.sweeps - began)
+        if chains.sweeps + DRAWS * thin > max_sweeps:
+            return
+        # These draws become more warm-up, since tuning must not change within the kept ones.
+        record = record._replace(groups=posterior.groups, thetas=posterior.thetas)
+        chains.tuning = retune(chains.tuning, record, settled=True)
+        _scout(chains, posterior.groups, rng)
+
+
+def _rerun_thinning(sweeps: int) -> int:
+    """The thinning under which `DRAWS` take at least half as long again as a run of `sweeps`."""
+    return math.ceil(1.5 * sweeps / DRAWS)
+
+
+def _scout(chains: Chains, groups: Floats, rng: np.random.Generator) -> None:
+    """Summarise each mode from chains of its own, with the group held among its recent draws."""
+    if not (target := chains.target).scouts:
+        return
+    sigma = SCOUT_WIDTH * np.sqrt((groups[:, :, SIGMA] ** 2).mean(axis=(0, 1)))
+    group, sites = np.array([groups[:, :, MU].mean(axis=(0, 1)), sigma]), []
+    for scout in target.scouts:
+        fenced = Target(scout.likelihood, target.prior, scout.start)
+        scouts = Chains(fenced, group, chains.threads, rng)
+        scouts.warm_up(HELD_WINDOWS, settled=False)
+        scouts.warm_up(SCOUT_WINDOWS, settled=True)
+        sites.append(scouts.tuning.sites)
+    lanes = np.stack([*sites, chains.tuning.sites[..., target.two_moded]], axis=3)
+    chains.leap_between(TwoModes(target.two_moded, lanes.reshape(*lanes.shape[:2], -1)))
+
+
+def _extend(
+    chains: Chains, posterior: Posterior, began: int, thin: int, max_sweeps: int
+) -> Posterior:
+    """Add draws to the run that `began` at that sweep, until it converges or needs new tuning."""
+    kept = DRAWS * (posterior.min_ess // MIN_GROUP_ESS)
+    while not posterior.converged and chains.sweeps + kept // 4 * thin <= max_sweeps:
+        # Retuning puts all chains' modes in the archive, which frees a participant sooner.
+        rerun_fits = (
+            chains.sweeps + 2 * DRAWS * _rerun_thinning(chains.sweeps - began) <= max_sweeps
+        )
+        if posterior.group_converged and posterior.someone_is_stuck and rerun_fits:
+            break
+        more = chains.run(kept // 4, thin)
+        groups = np.concatenate([posterior.groups, more.groups], axis=1)
+        thetas = np.concatenate([posterior.thetas, more.thetas], axis=1)
+        if groups.shape[1] > 2 * kept:
+            groups, thetas, thin = groups[:, 1::2].copy(), thetas[:, 1::2].copy(), 2 * thin
+        posterior = replace(posterior, groups=groups, thetas=thetas, sweeps=chains.sweeps)
+    return posterior

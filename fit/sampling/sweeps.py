@@ -1,0 +1,161 @@
+"""Run one chain for a while with fixed tuning."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from fit.hierarchy.truncated_normal import GroupPrior
+from fit.likelihood import Likelihood
+from fit.numerics.compiled import Floats, Singles, entry, inner
+from fit.sampling.chain import Chain, copy, locate, store
+from fit.sampling.moves import (
+    autoregress,
+    carry,
+    cross_over,
+    cross_over_logs,
+    leap,
+    magnify,
+    settle,
+    two_of,
+    update_group,
+)
+from fit.sampling.proposals import TwoModes
+
+JITTER = 1e-6
+# The share of crossovers that try to jump between modes, by a whole difference.
+WHOLE_STEPS = 0.15
+
+
+class Tuning(NamedTuple):
+    """What warm-up learns. It is frozen afterwards, so chains are independent Markov chains."""
+
+    sites: Floats
+    steps: Floats  # of each participant's autoregressive move
+    archive: Floats  # participant x draw x parameter: where crossovers get their differences
+    crossover_scales: Floats
+    crossover_rates: Floats  # per sweep, for each participant
+    group_archive: Floats  # draw x direction: the group's position along each direction
+    directions: Floats  # direction x (mu or sigma) x parameter
+    carry_scales: Floats
+    carry_rates: Floats  # per sweep, for each direction
+    ridge: Floats  # one SD along the line on which parameters grow together, in logarithms
+    ridge_scale: Floats
+    ridge_rate: float
+    group_rounds: int  # of `update_group`, per sweep
+    modes: TwoModes
+
+
+class Record(NamedTuple):
+    """Each chain's draws, and how often each of its moves was accepted and tried."""
+
+    groups: Floats
+    thetas: Singles
+    steps: Floats
+    crossovers: Floats
+    carries: Floats
+    magnifications: Floats
+
+    def part(self, chain: int, draws: slice) -> "Record":
+        """A view for `sweep` to fill."""
+        counts = (counts[chain] for counts in self[2:])
+        return Record(self.groups[chain, draws], self.thetas[chain, draws], *counts)
+
+
+def new_record(chains: int, draws: int, size: int, people: int) -> Record:
+    return Record(
+        np.empty((chains, draws, 2, size)),
+        np.empty((chains, draws, size, people), dtype=np.float32),
+        np.zeros((chains, 2, people)),
+        np.zeros((chains, 2, people)),
+        np.zeros((chains, 2, 2 * size)),
+        np.zeros((chains, 2, 1)),
+    )
+
+
+@entry
+def sweep(
+    likelihood: Likelihood,
+    prior: GroupPrior,
+    tuning: Tuning,
+    chain: Chain,
+    thin: int,
+    record: Record,
+    rng: Generator,
+) -> None:
+    """Fill `record`, with a draw after every `thin` sweeps."""
+    for draw in range(len(record.groups)):
+        for _ in range(thin):
+            _cross_participants(likelihood, tuning, chain, record.crossovers, rng)
+            if len(tuning.modes.people):
+                leap(likelihood, tuning.modes, chain, rng)
+            _move_along_ridge(likelihood, prior, tuning, chain, record.magnifications, rng)
+            update_group(prior, chain.state, tuning.group_rounds, rng)
+            locate(tuning.sites, chain.state, chain.walls)
+            autoregress(likelihood, chain, tuning.steps, record.steps[0], rng)
+            _carry_along_directions(likelihood, prior, tuning, chain, record.carries, rng)
+        store(chain.state.group, chain.state.theta, record.groups[draw], record.thetas[draw])
+    record.steps[1][:] = record.steps[1, 0] + len(record.groups) * thin
+
+
+@inner
+def _cross_participants(
+    likelihood: Likelihood, tuning: Tuning, chain: Chain, counts: Floats, rng: Generator
+) -> None:
+    for i in range(len(tuning.archive)):
+        archive = tuning.archive[i]
+        for _ in range(int(tuning.crossover_rates[i] + rng.random())):
+            copy(chain.state.theta[:, i], chain.point)
+            whole, log_jacobian = rng.random() < WHOLE_STEPS, 0.0
+            first, second = two_of(len(archive), rng)
+            scale = 1.0 if whole else tuning.crossover_scales[i]
+            others = archive[first], archive[second]
+            if rng.random() < 0.5:
+                cross_over(chain.point, *others, scale, JITTER, rng)
+            else:
+                log_jacobian = cross_over_logs(chain.point, *others, scale)
+            state = chain.state[:3]
+            accepted = settle(likelihood, state, i, chain.point, log_jacobian, chain.scratch, rng)
+            if not whole:
+                counts[0, i] += accepted
+                counts[1, i] += 1
+
+
+@inner
+def _move_along_ridge(
+    likelihood: Likelihood,
+    prior: GroupPrior,
+    tuning: Tuning,
+    chain: Chain,
+    counts: Floats,
+    rng: Generator,
+) -> None:
+    if rng.random() < tuning.ridge_rate:
+        step = tuning.ridge_scale[0] * rng.standard_normal()
+        for j in range(len(tuning.ridge)):
+            chain.point[j] = step * tuning.ridge[j]
+        counts[0, 0] += magnify(likelihood, prior, chain, chain.point, rng)
+        counts[1, 0] += 1
+
+
+@inner
+def _carry_along_directions(
+    likelihood: Likelihood,
+    prior: GroupPrior,
+    tuning: Tuning,
+    chain: Chain,
+    counts: Floats,
+    rng: Generator,
+) -> None:
+    archive, group = tuning.group_archive, chain.state.group
+    for k in range(len(tuning.directions)):
+        if rng.random() >= tuning.carry_rates[k]:
+            continue
+        first, second = two_of(len(archive), rng)
+        step = tuning.carry_scales[k] * (archive[first, k] - archive[second, k])
+        for level in range(2):
+            for j in range(group.shape[1]):
+                shift = step * tuning.directions[k, level, j]
+                chain.proposal.group[level, j] = group[level, j] + shift
+        counts[0, k] += carry(likelihood, prior, tuning.sites, chain, rng)
+        counts[1, k] += 1

@@ -1,0 +1,1 @@
+"""A recovery study's replicates: run, saved and scored."""

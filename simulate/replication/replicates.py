@@ -1,0 +1,164 @@
+"""One replicate of each kind of study: simulate, fit, and keep the few numbers that score it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fit.design.priors import group_names
+from fit.design.problem import CategoryData, Problem
+from fit.likelihood import log_likelihoods
+from fit.numerics.compiled import Floats
+from fit.numerics.streams import random_stream
+from fit.results.fit import TOTAL
+from fit.results.leads import verdict_table, winner_of
+from fit.running.fitting import fit_problem, sample_problem
+from fit.sampling.posterior import Posterior
+from simulate.synthetic import draw_people
+from simulate.synthetic.population import Population, draw_from_prior, pinned
+from simulate.synthetic.scenario import Scenario, participant_names, trial_table
+
+# Draws among which a true value is ranked: few enough to be nearly independent.
+RANKED_DRAWS = 99
+
+Outcome = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Replicate:
+    scenario: Scenario
+    population: Population
+    spread: float  # the SD of the log of each group parameter, over replicates
+    model: str
+    rivals: tuple[str, ...]
+    participants: int
+    number: int
+    pair_sd: float = 0.0
+    objects: int | None = None  # drawn anew from each category, if not the scenario's own list
+
+    @property
+    def key(self) -> dict[str, Any]:
+        """What sets this replicate apart from the others of its study."""
+        sizes = {"participants": self.participants, "trials": self.scenario.trials_per_category}
+        sizes |= {"objects": self.objects} if self.objects else {}
+        return sizes | {"generating": self.model, "replicate": self.number}
+
+    def stream(self) -> np.random.Generator:
+        return random_stream(self.scenario.options.seed, "replicate", self.key)
+
+
+@dataclass(frozen=True)
+class _Simulated:
+    """One category's data and truth, ready for any model."""
+
+    data: CategoryData
+    objects: dict[str, int]
+    group: Floats
+    theta: Floats
+
+    def problem(self, replicate: Replicate, model: str, rng: np.random.Generator) -> Problem:
+        options = replicate.scenario.options.model_copy(update={"seed": int(rng.integers(2**62))})
+        return Problem.build(model, self.data, replicate.scenario.distances, options)
+
+
+def _simulate(
+    replicate: Replicate, rng: np.random.Generator, *, from_prior: bool = False
+) -> list[_Simulated]:
+    scenario, population = replicate.scenario, replicate.population
+    if replicate.objects:
+        scenario = scenario.with_objects(replicate.objects, rng)
+    blocks = scenario.blocks(replicate.model)
+    if from_prior:
+        groups = [draw_from_prior(block.problem.prior, rng=rng) for block in blocks]
+    else:
+        groups = [population.group(block.problem.parameters) for block in blocks]
+        groups = [
+            pinned(
+                group * np.exp(replicate.spread * rng.standard_normal(group.shape)),
+                block.problem.prior,
+            )
+            for group, block in zip(groups, blocks, strict=True)
+        ]
+    thetas = draw_people(blocks, groups, replicate.participants, population.correlation, rng=rng)
+    simulated = []
+    for block, group, theta in zip(blocks, groups, thetas, strict=True):
+        # The likelihood is conditional on the window, so calibration draws within it.
+        responses = block.respond(theta, pair_sd=replicate.pair_sd, inside=from_prior, rng=rng)
+        table = trial_table([block], [responses])
+        data = CategoryData.prepare(table, scenario.options)
+        fitted = np.isin(
+            participant_names(theta.shape[1]), data.fitted["participant"].cat.categories
+        )
+        simulated.append(_Simulated(data, scenario.objects, group, theta[:, fitted]))
+    return simulated
+
+
+def parameters_replicate(replicate: Replicate, threads: int) -> Outcome:
+    """For each parameter: the true values, the posterior means, and the 95% intervals."""
+    rng, converged = replicate.stream(), True
+    estimates: dict[str, dict[str, list]] = {"group": {}, "participant": {}}
+    for simulated in _simulate(replicate, rng):
+        problem = simulated.problem(replicate, replicate.model, rng)
+        posterior = sample_problem(problem, threads)
+        converged &= posterior.converged
+        groups = posterior.groups.reshape(*posterior.groups.shape[:2], -1, 1)
+        for level, names, truth, draws in (
+            ("group", group_names(problem.parameters), simulated.group.reshape(-1, 1), groups),
+            ("participant", problem.parameters, simulated.theta, posterior.thetas),
+        ):
+            interval = np.quantile(draws, [0.025, 0.975], axis=(0, 1))
+            rows = np.array([truth, draws.mean(axis=(0, 1), dtype=float), *interval])
+            for j, name in enumerate(names):
+                estimates[level].setdefault(name, []).append(rows[:, j].round(6).tolist())
+    return {"converged": converged, "estimates": estimates}
+
+
+def models_replicate(replicate: Replicate, threads: int) -> Outcome:
+    """Each rival's log evidence, summed over categories, and the model whose leads all hold."""
+    rng, evidences = replicate.stream(), dict.fromkeys(replicate.rivals, 0.0)
+    fits = []
+    for simulated in _simulate(replicate, rng):
+        for model in replicate.rivals:
+            fits.append(fit_problem(simulated.problem(replicate, model, rng), threads))
+            evidences[model] += fits[-1].evidence.log_evidence
+    if not np.isfinite(list(evidences.values())).all():
+        raise ArithmeticError("an evidence could not be estimated")
+    verdict = verdict_table(fits, simulated.objects)
+    held = verdict[(verdict["category"] == TOTAL) & verdict["holds"]]
+    return {
+        "converged": all(fit.converged for fit in fits),
+        "log_evidence": evidences,
+        "winner": winner_of(verdict) or "",
+        "over_truth": held.loc[held["rival"] == replicate.model, "model"].tolist(),
+    }
+
+
+def calibration_replicate(replicate: Replicate, threads: int) -> Outcome:
+    """Where each true value falls among the posterior's draws, on a scale from 0 to 1."""
+    rng = replicate.stream()
+    (simulated,) = _simulate(replicate, rng, from_prior=True)
+    problem = simulated.problem(replicate, replicate.model, rng)
+    posterior, likelihood = sample_problem(problem, threads), problem.likelihood()
+
+    def quantities(group: Floats, theta: Floats) -> Floats:
+        # Participants' ranks depend on each other, so the first stands for all. The likelihood
+        # ties every parameter to the data, and shows faults that no single one does.
+        return np.r_[group.ravel(), theta[:, 0], log_likelihoods(likelihood, theta).sum()]
+
+    drawn = np.array([quantities(*draw) for draw in _spaced_draws(posterior)])
+    ranks = (drawn < quantities(simulated.group, simulated.theta)).sum(axis=0)
+    names = [*group_names(problem.parameters), *problem.parameters, "log_likelihood"]
+    uniform = (ranks + rng.random(len(ranks))) / (RANKED_DRAWS + 1)
+    return {
+        "converged": posterior.converged,
+        "ranks": dict(zip(names, uniform.tolist(), strict=True)),
+    }
+
+
+def _spaced_draws(posterior: Posterior) -> list[tuple[Floats, Floats]]:
+    shape = posterior.groups.shape[:2]
+    chosen = np.linspace(0, shape[0] * shape[1] - 1, RANKED_DRAWS).astype(int)
+    return [
+        (posterior.groups[at], posterior.thetas[at])
+        for at in zip(*np.unravel_index(chosen, shape), strict=True)
+    ]

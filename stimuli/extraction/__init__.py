@@ -1,0 +1,191 @@
+"""From images, through a front end, to features and distances."""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from lookalike.errors import InputError
+from lookalike.progress import progress_bars
+from lookalike.provenance import file_hash, value_hash, versions
+from stimuli.extraction.feature_cache import FeatureCache, Record
+from stimuli.features import MAX_FEATURE_BYTES, Features, check_request
+from stimuli.front_ends import (
+    NETWORK_PACKAGES,
+    WITHOUT_TORCH,
+    Extraction,
+    FrontEnd,
+    open_front_end,
+    require_networks,
+)
+from stimuli.geometry.distance_tables import DistanceMatrix
+from stimuli.images.backgrounds import (
+    background_colour,
+    is_blank,
+    refuse_merged,
+    refuse_vanishing,
+    vanishes,
+)
+from stimuli.images.files import load_image, open_image
+from stimuli.images.lists import Images, list_images
+
+# Raise it when images come to be read, checked or run otherwise, so that no old features are used.
+METHOD: Record = {"method_version": 2}
+
+# Images' hashes, each with its features.
+Rows = Iterator[tuple[str, NDArray[Any]]]
+
+
+def image_distances(
+    images: Images,
+    front_end: Any,
+    *,
+    only: Iterable[str] | None = None,
+    metric: str = "euclidean",
+    **options: Any,
+) -> DistanceMatrix:
+    """The distance between every two images. The other arguments are those of `image_features`.
+
+    The result's `made_with` records the model, its weights and their revision.
+    """
+    files = list_images(images, only=only)
+    check_request(len(files), metric, str(images) if isinstance(images, str | Path) else "Images")
+    return image_features(files, front_end, **options).distances(metric)
+
+
+def image_features(
+    images: Images,
+    front_end: Any,
+    *,
+    only: Iterable[str] | None = None,
+    preprocess: Callable[[Image.Image], Any] | None = None,
+    cache: bool = True,
+    progress: bool = False,
+    **options: Any,
+) -> Features:
+    """One feature vector per image. `images` and `only` are as in `list_images`.
+
+    `front_end` is `pixels`, `hmax`, one of the paper's networks, a timm model's name, or a
+    `torch.nn.Module`. `preprocess` turns an RGB image into a module's input. `options` are the
+    fields of `Extraction`. A module is never cached, since nothing shows when its code changes.
+    """
+    settings = Extraction.checked(options, "Options")
+    named = isinstance(front_end, str)
+    if named and preprocess:
+        raise InputError(f"{front_end} has its own preprocessing. `preprocess` is for a module.")
+    files = list_images(images, only=only)
+    hashes = [file_hash(path) for path in files.values()]
+    paths = dict(zip(hashes, files.values(), strict=True))
+    # Only a network is slow to open. Any other front end is always asked for its record.
+    request = _request(front_end, settings) if named and front_end not in WITHOUT_TORCH else None
+    store = FeatureCache() if cache and named else None
+
+    values = None
+    if store and request and (record := store.recall(request)):
+        values = _assemble(_cached(store, record, paths), hashes)
+    if values is None:
+        opened = open_front_end(front_end, settings, preprocess)
+        decoding = METHOD | {"pillow": Image.__version__}
+        if opened.enough:
+            decoding["jpeg_decoded_to_at_least"] = opened.enough
+        # As JSON gives it back, so that a cached rerun has an equal record.
+        record = json.loads(json.dumps(opened.record | decoding))
+        if store and request:
+            store.remember(request, record)
+        with progress_bars(show=progress) as bars:
+            rows = _cached_or_computed(opened, record, paths, store, settings.batch_size)
+            values = _assemble(
+                bars.track(rows, len(paths), description=record["front_end"]), hashes
+            )
+    assert record is not None
+    assert values is not None
+    if settings.background is None and (ground := background_colour(record.get("background"))):
+        for twins in _with_equal_features(values, hashes):
+            refuse_merged([paths[digest] for digest in twins], ground)
+    by_name = dict(zip(files, hashes, strict=True))
+    made_with = record | {"images_sha256": value_hash(by_name)}
+    where = f" of {images}" if isinstance(images, str | Path) else ""
+    source = f"the {record['front_end']} features{where}"
+    return Features(tuple(files), values, source, made_with, by_name)
+
+
+def _with_equal_features(values: NDArray[Any], hashes: list[str]) -> list[list[str]]:
+    """Groups of hashes of different files that the front end cannot tell apart."""
+    groups = defaultdict(list)
+    for digest, row in dict(zip(hashes, values, strict=True)).items():
+        groups[zlib.crc32(row)].append(digest)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _request(name: str, settings: Extraction) -> Record:
+    """All that is known about the features before a network is loaded."""
+    request = settings.model_dump(mode="json", exclude={"batch_size"}) | {"name": name}
+    require_networks(name)
+    if settings.weights:
+        if not settings.weights.is_file():
+            raise InputError(f"{settings.weights}: there is no such weights file.")
+        request["weights_file_sha256"] = file_hash(settings.weights)
+    return request | METHOD | versions("pillow", *NETWORK_PACKAGES)
+
+
+def _cached(store: FeatureCache, record: Record, hashes: Iterable[str]) -> Rows:
+    for digest in hashes:
+        if (row := store.read(record, digest)) is not None:
+            yield digest, row
+
+
+def _cached_or_computed(
+    front_end: FrontEnd,
+    record: Record,
+    paths: dict[str, Path],
+    store: FeatureCache | None,
+    batch_size: int,
+) -> Rows:
+    missing = dict(paths)
+    for digest, row in _cached(store, record, paths) if store else ():
+        del missing[digest]
+        yield digest, row
+
+    def prepare(digest: str) -> NDArray[Any]:
+        image = load_image(missing[digest], front_end.background, enough=front_end.enough)
+        # Only a blank picture is worth opening again.
+        if is_blank(image) and vanishes(open_image(missing[digest]), front_end.background):
+            refuse_vanishing(paths.values(), front_end.background)
+        return front_end.prepare(image)
+
+    queue = list(missing)
+    with ThreadPoolExecutor(4) as pool:
+        for first in range(0, len(queue), batch_size):
+            batch = queue[first : first + batch_size]
+            computed = front_end.compute(np.stack(list(pool.map(prepare, batch))))
+            if store:
+                # Together, because each waits for the disk.
+                list(pool.map(partial(store.write, record), batch, computed))
+            yield from zip(batch, computed, strict=True)
+
+
+def _assemble(rows: Iterable[tuple[str, NDArray[Any]]], hashes: list[str]) -> NDArray[Any] | None:
+    """The rows in the order of `hashes`, or None if one is missing."""
+    places: dict[str, list[int]] = {}
+    for position, digest in enumerate(hashes):
+        places.setdefault(digest, []).append(position)
+    values = None
+    for digest, row in rows:
+        if values is None:
+            if (size := len(hashes) * row.nbytes) > MAX_FEATURE_BYTES:
+                raise InputError(
+                    f"{len(hashes)} images with {len(row)} features each would take "
+                    f"{size / 2**30:.1f} GB, and the limit is {MAX_FEATURE_BYTES // 2**30} GB. "
+                    "Choose a later layer or fewer images."
+                )
+            values = np.empty((len(hashes), len(row)), row.dtype)
+        values[places.pop(digest)] = row
+    return None if places else values

@@ -1,0 +1,138 @@
+"""Front ends, which turn images into features. Nothing here imports torch until it must."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import Field, field_validator
+
+from lookalike.errors import InputError
+from lookalike.settings import Settings
+from stimuli.images.backgrounds import background_colour
+from stimuli.images.files import BLACK, WHITE, Colour, contained, fitted
+
+# The paper's networks, with torchvision's ImageNet weights.
+PAPER_NETWORKS = {name: f"{name}.tv_in1k" for name in ("vgg16", "resnet50", "inception_v3")}
+PAPER_FRONT_ENDS = (*PAPER_NETWORKS, "pixels")
+NETWORK_PACKAGES = ("timm", "torch", "torchvision")
+PIXELS_SIDE, HMAX_SIDE = 128, 160
+
+
+class Extraction(Settings):
+    """How to run a front end. The first three are for networks only."""
+
+    layer: str | None = None
+    weights: Path | None = None
+    precision: Literal["float32", "bfloat16"] = "float32"
+    background: Colour | None = None
+    device: str = "auto"
+    batch_size: int = Field(default=8, ge=1, le=4096)
+
+    @field_validator("background", mode="before")
+    @classmethod
+    def _named_colour(cls, colour: Any) -> Any:
+        return background_colour(colour)
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """A front end that is ready to run.
+
+    `prepare` turns one RGB image into an array, and `compute` a stack of those into one row of
+    features each. `record` is JSON, and holds everything that the features depend on.
+    `enough` is as in `load_image`.
+    """
+
+    record: dict[str, Any]
+    background: Colour
+    prepare: Callable[[Image.Image], NDArray[Any]]
+    compute: Callable[[NDArray[Any]], NDArray[Any]]
+    enough: int | None = None
+
+
+def _pixels(options: Extraction) -> FrontEnd:
+    background = options.background or WHITE
+    size = (PIXELS_SIDE, PIXELS_SIDE)
+    return FrontEnd(
+        {"front_end": "pixels", "size": size, "background": background},
+        background,
+        lambda image: np.asarray(fitted(image, size, "bicubic", background)),
+        lambda batch: batch.reshape(len(batch), -1),
+        # HMAX's maxima, by contrast, are too sensitive for a JPEG to be decoded smaller.
+        enough=2 * PIXELS_SIDE,
+    )
+
+
+def _hmax(options: Extraction) -> FrontEnd:
+    # S1 divides by a patch's norm, so a bright ground would drown an object's outline.
+    background = options.background or BLACK
+    size = (HMAX_SIDE, HMAX_SIDE)
+    return FrontEnd(
+        {"front_end": "hmax", "size": size, "background": background},
+        background,
+        _grey_square,
+        _c2_responses,
+    )
+
+
+def _c2_responses(batch: NDArray[np.uint8]) -> NDArray[np.float32]:
+    # Here, so that a cached rerun does not wait for numba.
+    from stimuli.hmax import hmax
+
+    return np.array([hmax(image) for image in batch])
+
+
+def _grey_square(image: Image.Image) -> NDArray[np.uint8]:
+    """Padded with its own edges, since C2 would report the edge of a black bar and little else."""
+    grey = np.asarray(contained(image.convert("L"), (HMAX_SIDE, HMAX_SIDE), "bicubic"))
+    gaps = HMAX_SIDE - np.array(grey.shape)
+    return np.pad(grey, np.column_stack([gaps // 2, gaps - gaps // 2]), "edge")
+
+
+# A front end that needs no network is one function, listed here.
+WITHOUT_TORCH: dict[str, Callable[[Extraction], FrontEnd]] = {"pixels": _pixels, "hmax": _hmax}
+BUILT_IN = (*PAPER_NETWORKS, *WITHOUT_TORCH)
+
+
+def check_front_end(name: str) -> None:
+    """Refuse an unknown name or a missing extra, without downloading or loading anything.
+
+    The built-in names cost nothing to check, and any other an import of timm.
+    """
+    if name in PAPER_NETWORKS:
+        require_networks(name)
+    elif name not in WITHOUT_TORCH:
+        _networks(name).timm_name(name)
+
+
+def open_front_end(
+    front_end: Any, options: Extraction, preprocess: Callable[[Image.Image], Any] | None = None
+) -> FrontEnd:
+    """Load a front end, given its name or a `torch.nn.Module`."""
+    if not isinstance(front_end, str):
+        return _networks(type(front_end).__name__).from_module(front_end, options, preprocess)
+    if front_end not in WITHOUT_TORCH:
+        return _networks(front_end).from_timm(front_end, options)
+    if options.layer or options.weights or options.precision != "float32":
+        raise InputError(f"{front_end} is no network, so it has no layer, weights or precision.")
+    return WITHOUT_TORCH[front_end](options)
+
+
+def require_networks(name: str) -> None:
+    if missing := [package for package in NETWORK_PACKAGES if find_spec(package) is None]:
+        raise InputError(
+            f"The front end {name!r} would need {' and '.join(missing)}. In lookalike's folder, "
+            f'run: pip install ".[cnn]". Without that extra there is {", ".join(WITHOUT_TORCH)}.'
+        )
+
+
+def _networks(name: str) -> ModuleType:
+    require_networks(name)
+    return importlib.import_module("stimuli.front_ends.networks")

@@ -1,0 +1,1 @@
+"""Distances between images, and the spaces that they imply."""

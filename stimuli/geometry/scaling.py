@@ -1,0 +1,29 @@
+"""Multidimensional scaling."""
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.spatial.distance import cdist
+
+from stimuli.geometry.squared_distances import Floats
+
+
+def classical_scaling(distances: Floats, dimensions: int) -> Floats:
+    """Torgerson's coordinates, image x dimension, starting with the dimension that varies most."""
+    count, squared = len(distances), distances**2
+    centred = squared - squared.mean(axis=0) - squared.mean(axis=1)[:, None] + squared.mean()
+    variances, axes = eigh(-centred / 2, subset_by_index=[max(count - dimensions, 0), count - 1])
+    return (axes * np.sqrt(variances.clip(0)))[:, ::-1]
+
+
+def scaling_map(distances: Floats) -> tuple[Floats, float]:
+    """Metric MDS in two dimensions, by SMACOF from the classical solution, and its stress-1."""
+    count, total = len(distances), np.square(distances).sum()
+    points, stress = classical_scaling(distances, 2), np.inf
+    for _ in range(300):
+        mapped = cdist(points, points)
+        before, stress = stress, np.sqrt(np.square(mapped - distances).sum() / total)
+        if before - stress < 1e-6:
+            break
+        pull = np.divide(distances, mapped, out=np.zeros_like(mapped), where=mapped > 0)
+        points = (pull.sum(axis=1)[:, None] * points - pull @ points) / count
+    return points, float(stress)

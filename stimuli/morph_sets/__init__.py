@@ -1,0 +1,83 @@
+"""Pictures of cat/dog morphs, with a mask and a manifest for matching by kind."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import combinations_with_replacement
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from pydantic import Field
+
+from stimuli.animals import PROTOTYPES, animal, animal_parts
+from stimuli.camera import outline_of, portrait, posed
+from stimuli.morph_sets.morph_space import line_morphs, random_morphs
+from stimuli.rendering.image_sets import Angles, Elevation, Picture, SetSettings, write_image_set
+from stimuli.rendering.masks import scrambled_parts
+from stimuli.solids import Vector
+
+CATEGORY = "animals"
+# Of the largest area at which the prototypes and the morphs midway between them fit the picture.
+HEADROOM = 0.9
+MASK_SIDE = 2.2
+
+
+class MorphSet(SetSettings):
+    """Which morphs to draw, and how. Without `random`, they are those of `line_morphs`."""
+
+    random: int | None = Field(default=None, ge=6, le=10_000)
+    scheme: Literal["cat_dog", "three_class", "breed"] = "cat_dog"
+    angles: Angles = (-10,)
+    elevation: Elevation = 10
+
+
+def render_morphs(out: str | Path, *, progress: bool = False, **options: Any) -> pd.DataFrame:
+    """Draw morphs and a mask into a folder, and return its manifest.
+
+    `options` are the fields of `MorphSet`. The manifest's `kind` is the class under `scheme`.
+    """
+    settings = MorphSet.checked(options, "Options")
+    morph_rng, mask_rng = np.random.default_rng(settings.seed).spawn(2)
+    if settings.random is None:
+        morphs = line_morphs()
+    else:
+        morphs = random_morphs(settings.random, settings.scheme, rng=morph_rng)
+    parts = [part for corner in np.eye(len(PROTOTYPES)) for part in animal_parts(corner)]
+    mask = Picture(
+        {"image": f"{CATEGORY}_mask.png", "category": CATEGORY, "role": "mask"},
+        partial(scrambled_parts, parts, MASK_SIDE, settings.pixels, rng=mask_rng),
+    )
+    pictures = [*morph_pictures(morphs, settings), mask]
+    return write_image_set(Path(out), pictures, settings.model_dump(mode="json"), progress=progress)
+
+
+def morph_pictures(morphs: pd.DataFrame, settings: MorphSet) -> Iterator[Picture]:
+    """Each row of `morphs` at each view. At one view, all cover the same area."""
+    areas = [_common_area(angle, settings.elevation) for angle in settings.angles]
+    for morph in morphs.to_dict("records"):
+        weights = np.array([morph[name] for name in PROTOTYPES])
+        for view, (angle, area) in enumerate(zip(settings.angles, areas, strict=True), start=1):
+            row = {
+                "image": f"{morph['object']}_{view}.png",
+                "category": CATEGORY,
+                "object": morph["object"],
+                "view": str(view),
+                "role": "object",
+                "kind": morph[settings.scheme],
+                "angle": angle,
+            }
+            yield Picture(row | morph, partial(_draw, weights, angle, area, settings))
+
+
+@cache
+def _common_area(angle: float, elevation: float) -> float:
+    pairs = combinations_with_replacement(np.eye(len(PROTOTYPES)), 2)
+    shapes = (posed(animal(one + other), angle, elevation) for one, other in pairs)
+    return HEADROOM * min(outline.area / outline.extent**2 for outline in map(outline_of, shapes))
+
+
+def _draw(weights: Vector, angle: float, area: float, settings: MorphSet) -> Image.Image:
+    shape = posed(animal(weights), angle, settings.elevation)
+    return portrait(shape, area=area, pixels=settings.pixels)

@@ -1,0 +1,1 @@
+"""What every set of rendered stimuli needs: its folder, masks and contact sheet."""
