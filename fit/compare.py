@@ -79,7 +79,7 @@ def command(
 
     from fit.parallel.executor import Workers
     from fit.pipeline import compare_models
-    from fit.printing import print_comparison
+    from fit.results.verdict import print_comparison
 
     if demo:
         from fit.example_study import EXAMPLE_TRIALS, demo_distance_files

@@ -6,15 +6,22 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from fit.accumulators import lba_kernel as kernel
 from fit.numerics.compiled import Floats, Integers, Singles, call, callback, entry, inlined
 
 _DOUBLES, _ROW, _BLOCK = numba.float64[::1], numba.float32[::1], numba.float32[:, ::1]
-# As `fit.accumulators.lba_kernel.log_likelihood`, and as the functions of `fit.drift_models`.
+# A likelihood takes (theta, block, count, constants, drift, scratch), and a drift function takes
+# (parameters, columns, v).
 LIKELIHOOD_ARGUMENTS = (_DOUBLES, _BLOCK, numba.int64, _DOUBLES, numba.int64, _BLOCK)
 DRIFT_ARGUMENTS = (_ROW, _BLOCK, _ROW)
 
 MAX_PARAMETERS = 32
+# Trials are padded to a multiple of this, the singles in the widest vector register (AVX-512).
+VECTOR_WIDTH = 16
+# Rows of a participant's block of trials. The drift model's columns follow.
+RT, SAME, COLUMNS = 0, 1, 2
+# A likelihood leaves each trial's drift and density in these rows of its scratch space, and may
+# use the other rows as it likes.
+DRIFT, DENSITY, SCRATCH_ROWS = 0, 1, 7
 
 DriftFunction = Callable[[Singles, Singles, Singles], float]
 
@@ -34,11 +41,19 @@ def pack(
     rows: Floats,
     drift: DriftFunction,
     constants: tuple[float, ...],
-    function: Callable[..., float] = kernel.log_likelihood,
+    function: Callable[..., float],
 ) -> Likelihood:
-    """`rows` holds RTs, "same" responses and the drift's columns, one participant after another."""
-    # The scratch space is as wide, and must also hold the nodes and the drift's parameters.
-    width = -(-max(counts.max(), 2 * kernel.NODES, MAX_PARAMETERS) // kernel.LANES) * kernel.LANES
+    """Lay trials out for compiled code.
+
+    Args:
+        counts: Each participant's number of trials.
+        rows: RTs, "same" responses and the drift's columns, one participant after another.
+        drift: The drift model's function.
+        constants: Whatever else `function` needs, such as the window.
+        function: One participant's log-likelihood, with the types `LIKELIHOOD_ARGUMENTS`.
+    """
+    # The scratch space is as wide, and must also hold the drift's parameters.
+    width = -(-max(counts.max(), MAX_PARAMETERS) // VECTOR_WIDTH) * VECTOR_WIDTH
     # Padding repeats a participant's last trial, so that it adds no new extreme of drift.
     trials = np.cumsum(counts)[:, None] + np.minimum(np.arange(width) - counts[:, None], -1)
     blocks = np.ascontiguousarray(rows.astype(np.float32)[:, trials].swapaxes(0, 1))
@@ -53,7 +68,7 @@ def pack(
 
 def new_scratch(likelihood: Likelihood) -> Singles:
     """Working space for `evaluate`. Each thread needs its own."""
-    return np.zeros((kernel.SCRATCH_ROWS, likelihood.blocks.shape[2]), dtype=np.float32)
+    return np.zeros((SCRATCH_ROWS, likelihood.blocks.shape[2]), dtype=np.float32)
 
 
 @inlined
@@ -90,7 +105,7 @@ def trial_densities(
     for draw in range(len(draws)):
         evaluate(likelihood, participant, draws[draw], scratch)
         for trial in range(densities.shape[1]):
-            densities[draw, trial] = scratch[kernel.DENSITY, trial]
+            densities[draw, trial] = scratch[DENSITY, trial]
     return densities
 
 
@@ -99,9 +114,9 @@ def trial_drifts(likelihood: Likelihood, parameters: Singles, scratch: Singles) 
     """Every trial's drift, from the drift model's parameters: participant x parameter."""
     drifts, trial = np.empty(likelihood.counts.sum()), 0
     for participant, count in enumerate(likelihood.counts):
-        columns = likelihood.blocks[participant, kernel.COLUMNS :]
-        call(likelihood.drift, (parameters[participant], columns, scratch[kernel.DRIFT, :count]))
+        columns = likelihood.blocks[participant, COLUMNS:]
+        call(likelihood.drift, (parameters[participant], columns, scratch[DRIFT, :count]))
         for position in range(count):
-            drifts[trial + position] = scratch[kernel.DRIFT, position]
+            drifts[trial + position] = scratch[DRIFT, position]
         trial += count
     return drifts

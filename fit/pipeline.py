@@ -33,8 +33,8 @@ from fit.results.fit import Fit
 from fit.results.loo import loo_table, pointwise_loo
 from fit.running.batches import run_batch
 from fit.running.fitting import fit_problem
+from fit.running.resuming import make_room
 from fit.running.store import FitStore
-from lookalike.errors import InputError
 from lookalike.folders import claimed, set_aside
 from lookalike.progress import terminal
 from stimuli.front_ends import PAPER_FRONT_ENDS
@@ -137,14 +137,10 @@ def _take_stock(
     surveys = {name: store.survey(batches[name], hashes) for name, store in stores.items()}
     conflict = next((survey.conflict for survey in surveys.values() if survey.conflict), "")
     outdated = any(survey.outdated for survey in surveys.values())
-    if conflict and not replace_old and not outdated:
-        raise InputError(
-            f"{conflict}. Choose another --out folder, "
-            "or add --replace to move the old results into a subfolder."
-        )
     if conflict or outdated:
         folder = stores[""].folder
-        aside = set_aside(folder, [*stores[""].files(), *(folder / name for name in OUTPUTS)])
+        results = [*stores[""].files(), *(folder / name for name in OUTPUTS)]
+        aside = make_room(folder, results, conflict, replace_old=replace_old or outdated)
         whose = ", which another release of lookalike made," if outdated else ""
         return {}, [f"The earlier results{whose} were moved to {aside}."]
     notes = [

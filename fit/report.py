@@ -16,8 +16,8 @@ def command(
 ) -> None:
     """Write a comparison's report and figures again from its saved fits."""
     from fit.outputs import read_comparison
-    from fit.printing import print_comparison
     from fit.report_page import write_report
+    from fit.results.verdict import print_comparison
 
     comparison = read_comparison(results)
     write_report(comparison, results, images=images, background=background)

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 
 from analysis.figures import models as draw
 from analysis.pages import write_page
+from fit.design.problem import TOTAL
 from fit.results import leads, verdict
 from fit.results.comparison import Comparison
-from fit.results.fit import TOTAL, Fit
+from fit.results.fit import Fit
 from fit.results.predictions import QUANTILES, Predictions, by_distance, misses
 from fit.results.trial_scores import REPLICATES
 from lookalike.errors import InputError

@@ -19,13 +19,13 @@ def command(
     from lookalike.folders import claimed
     from lookalike.progress import print_table, terminal
     from simulate.cbf_tasks import Simulation, simulate_cbf
-    from simulate.cbf_tasks.report import OUTPUTS, write_report
+    from simulate.cbf_tasks.report import OUTPUTS, write_cbf_report
 
     options = {"seed": seed, "repeats": repeats, "afferents": afferents, "sigma": sigma}
     settings = Simulation.checked(options, "Options")
     with claimed(out, "cbf", OUTPUTS):
         results = simulate_cbf(progress=True, **options)
-        write_report(results, settings, out)
+        write_cbf_report(results, settings, out)
     accuracy = results.accuracy.drop(columns="seeds")
     print_table(accuracy.astype(object).where(accuracy.notna(), ""), "Accuracy")
     terminal().print(f"Report: {out / 'report.html'}", soft_wrap=True)

@@ -15,7 +15,7 @@ from PIL import Image
 
 from experiment.study import Study
 from experiment.trials import read_trials
-from fit.drift_models import FAMILIES
+from fit.drift_models import DRIFT_MODELS
 from lookalike.cli import COMMANDS
 from simulate.synthetic import simulate_observers
 from stimuli.extraction import image_distances
@@ -82,7 +82,7 @@ def follow(tmp_path, monkeypatch, lookalike):
             if name := re.match(r"# (\w+\.toml)\n", text):
                 Path(name[1]).write_text(text, encoding="utf-8")
         Path("page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
-        with mock.patch.dict(FAMILIES), mock.patch.dict(WITHOUT_TORCH):
+        with mock.patch.dict(DRIFT_MODELS), mock.patch.dict(WITHOUT_TORCH):
             runpy.run_path("page.py", run_name="__main__")
         for arguments in commands(page, "bash"):
             done = lookalike(*arguments)

@@ -10,23 +10,23 @@ import numpy as np
 from numpy import float32 as f32
 
 from fit.accumulators.lba import RACE_PARAMETERS, log_window_mass, race_at
+from fit.likelihood import COLUMNS, DENSITY, DRIFT, RT, SAME, VECTOR_WIDTH
 from fit.numerics.compiled import Floats, Singles, call, inlined, inner, reduction
 from fit.numerics.vector_math import normal32
 
-LANES = 16
-RACE = len(RACE_PARAMETERS)
-# Rows of a participant's block of trials. The drift model's columns follow.
-RT, SAME, COLUMNS = 0, 1, 2
-# Rows of the scratch space, which is at least 2 * NODES wide.
-DRIFT, SCALE, DENSITY, TIMES, NODE_DRIFT, LATER, WORK, SCRATCH_ROWS = range(8)
+RACE_SIZE = len(RACE_PARAMETERS)
+# The rows of the scratch space that are this kernel's own.
+SCALE, TIMES, NODE_DRIFT, LATER, WORK = range(DENSITY + 1, DENSITY + 6)
 
 # The window's probability depends on a trial only through its drift, so it is interpolated.
+# Twice this many values must fit in a row of the scratch space.
 NODES = 16
 _ANGLES = np.pi * (np.arange(NODES) + 0.5) / NODES
 _POINTS = np.cos(_ANGLES).astype(f32)
 _TO_CHEBYSHEV = (2 / NODES * np.cos(np.outer(_ANGLES, np.arange(NODES)))).astype(f32)
+# About ten times single precision's own rounding.
 INTERPOLATION_ERROR = 2e-6
-# Single precision is trusted above these.
+# Single precision is trusted above these. The tests hold the result within 0.001 of the exact one.
 MIN_WINDOW_MASS, MIN_WINDOW_SHARE, MIN_DENSITY = 1e-4, 0.1, 1e-4
 
 
@@ -40,11 +40,11 @@ def log_likelihood(
     if len(constants) > 3 and not constants[3] < theta[0] + theta[1] < constants[4]:
         return -np.inf
     lower, upper, lapse = constants[0], constants[1], constants[2]
-    padded = (count + LANES - 1) // LANES * LANES
+    padded = (count + VECTOR_WIDTH - 1) // VECTOR_WIDTH * VECTOR_WIDTH
     v, scale, density = scratch[DRIFT, :padded], scratch[SCALE, :padded], scratch[DENSITY, :padded]
-    for k in range(len(theta) - RACE):
-        scratch[WORK, k] = theta[RACE + k]
-    call(drift, (scratch[WORK, : len(theta) - RACE], block[COLUMNS:], v))
+    for k in range(len(theta) - RACE_SIZE):
+        scratch[WORK, k] = theta[RACE_SIZE + k]
+    call(drift, (scratch[WORK, : len(theta) - RACE_SIZE], block[COLUMNS:], v))
 
     guess = lapse / (2 * (upper - lower))
     if _interpolate_scale(theta, lower, upper, v, scale, scratch) or _direct_scale(

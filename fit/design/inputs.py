@@ -8,9 +8,9 @@ import pandas as pd
 
 from experiment.trials import place_of
 from fit.design.distance_direction import reversal
+from fit.design.problem import TOTAL
 from fit.drift_models import FREE, parse_model
 from fit.drift_models.scaled_distances import trial_distances
-from fit.results.comparison import TOTAL
 from lookalike.errors import InputError
 from lookalike.provenance import file_hash
 from stimuli.distance_files import read_distances

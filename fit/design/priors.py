@@ -12,7 +12,7 @@ from fit.hierarchy.truncated_normal import GroupPrior
 from lookalike.errors import InputError
 
 LEVELS = ("mu", "sigma")
-RACE = [Parameter(name, {"B": 0.4, "t0": 0.3}.get(name, 1.0)) for name in RACE_PARAMETERS]
+RACE_PRIORS = [Parameter(name, {"B": 0.4, "t0": 0.3}.get(name, 1.0)) for name in RACE_PARAMETERS]
 # One file of priors or one population may serve models that are not all in use at once.
 BUILT_IN = re.compile(r"c|beta|g|w(_\d+)?|v(_(same|different)){0,2}")
 

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fit.accumulators.lba_kernel import log_likelihood
 from fit.accumulators.lba_tail_mode import may_have_tail_mode, scouts_for
 from fit.design.options import FitOptions
-from fit.design.priors import RACE, group_names, group_prior
+from fit.design.priors import RACE_PRIORS, group_names, group_prior
 from fit.design.rt_window import choose_window
 from fit.drift_models import parse_model
 from fit.drift_models.scaled_distances import ScaledDistances
@@ -31,6 +32,8 @@ from stimuli.geometry.distance_tables import Distances
 
 LABELS = ["participant", "cell", "study_image", "test_image"]
 SIGNATURE_POINTS = 16
+# The name under which results give the sum over categories.
+TOTAL = "all"
 
 
 @dataclass(frozen=True)
@@ -102,16 +105,16 @@ class Problem:
         table = distances[name] if name else None
         scaled = ScaledDistances(data.trials, table, raw=options.raw_distances)
         parameters, columns = declaration.design(data.trials, scaled)
-        names = [parameter.name for parameter in [*RACE, *parameters]]
+        names = [parameter.name for parameter in [*RACE_PRIORS, *parameters]]
         taken = [*names, *group_names(names), "chain", "draw", "participant"]
         if repeated := [name for name in names if taken.count(name) > 1]:
             raise InputError(
                 f"{model} has a drift parameter called {repeated[0]!r}, a name that is already in "
                 "use. Give it another."
             )
-        if len(RACE) + len(parameters) > MAX_PARAMETERS:
+        if len(RACE_PRIORS) + len(parameters) > MAX_PARAMETERS:
             raise InputError(
-                f"{model} would have {len(RACE) + len(parameters)} parameters a participant, "
+                f"{model} would have {len(RACE_PRIORS) + len(parameters)} parameters a participant, "
                 f"and the limit is {MAX_PARAMETERS}. Use fewer dimensions."
             )
         fitted = data.trials["fitted"].to_numpy()
@@ -124,7 +127,7 @@ class Problem:
             columns=columns[:, fitted].astype(np.float32),
             drift=declaration.function,
             drift_start=np.array([parameter.start for parameter in parameters]),
-            prior=group_prior([*RACE, *parameters], options),
+            prior=group_prior([*RACE_PRIORS, *parameters], options),
             distance_scale=scaled.scale,
             distances=scaled.values[fitted].astype(np.float32) if name else None,
             options=options,
@@ -147,10 +150,11 @@ class Problem:
         if self.drift is None:
             raise InputError(
                 f"This needs the drift function of {self.model}, which its file does not hold. "
-                "Register the model in FAMILIES, as when it was fitted, and use Python."
+                "Register the model in DRIFT_MODELS, as when it was fitted, and use Python."
             )
         rows = np.vstack([self.trials["rt"], self.trials["same"], self.columns])
-        return pack(self.counts, rows, self.drift, (*self.window, self.options.lapse))
+        constants = (*self.window, self.options.lapse)
+        return pack(self.counts, rows, self.drift, constants, log_likelihood)
 
     def drift_signature(self) -> Floats:
         """Summaries of the drifts at fixed, widely scattered parameters.
@@ -165,6 +169,7 @@ class Problem:
         return np.array([[np.abs(v).mean(), np.average(v**2, weights=weights)] for v in drifts])
 
     def target(self) -> Target:
+        """What the sampler needs. The starting values are rough, and change no posterior."""
         rt = self.trials.groupby("participant", observed=True)["rt"]
         t0 = 0.4 * np.maximum(rt.quantile(0.02).to_numpy(), 0.01)
         if not self.options.lapse:
@@ -176,7 +181,7 @@ class Problem:
         guessers = may_have_tail_mode(self.trials["rt"].to_numpy(), self.counts, self.window)
         likelihood = self.likelihood()
         scouts = scouts_for(guessers, likelihood, start) if len(guessers) else ()
-        return Target(likelihood, self.prior, start, guessers, scouts)
+        return Target(likelihood, self.prior, start, guessers, scouts, self.parameters.index("B"))
 
 
 def _hash(*arrays: object) -> str:

@@ -1,6 +1,6 @@
 """Drift models: what sets the mean drift `v` of the "same" accumulator on each trial.
 
-A model is a `DriftModel` in `FAMILIES`. Its `design` names the parameters and builds the columns
+A model is a `DriftModel` in `DRIFT_MODELS`. Its `design` names the parameters and builds the columns
 for one category. Its `function` is compiled by numba: it gets one participant's parameters and
 columns in single precision, fills `v`, and returns 0.
 """
@@ -107,20 +107,21 @@ def _weighted_sum(weights: Singles, columns: Singles, out: Singles) -> None:
 
 FREE_MODEL = DriftModel(free_design, linear_drift)
 # By what follows a front end's name in a model's name.
-FAMILIES = {
+DRIFT_MODELS = {
     "": DriftModel(similarity_design, similarity_drift),
     "+free": DriftModel(within_cells_design, linear_drift),
     "+weights": DriftModel(weights_design, weights_drift),
 }
-BUILT_IN_MODELS = (FREE_MODEL, *FAMILIES.values())
+FAMILIES = DRIFT_MODELS  # the name that the manual of 0.1.0 gave it
+BUILT_IN_MODELS = (FREE_MODEL, *DRIFT_MODELS.values())
 
 
 def parse_model(model: str) -> tuple[str | None, DriftModel]:
     """The name of the distances that a model uses, if any, and its declaration."""
     if model == FREE:
         return None, FREE_MODEL
-    name, plus, family = model.partition("+")
-    if name in ("", FREE) or plus + family not in FAMILIES:
-        forms = ", ".join(f"NAME{suffix}" for suffix in FAMILIES)
+    name, plus, kind = model.partition("+")
+    if name in ("", FREE) or plus + kind not in DRIFT_MODELS:
+        forms = ", ".join(f"NAME{suffix}" for suffix in DRIFT_MODELS)
         raise InputError(f"There is no model {model!r}. A model is {FREE}, or one of {forms}.")
-    return name, FAMILIES[plus + family]
+    return name, DRIFT_MODELS[plus + kind]

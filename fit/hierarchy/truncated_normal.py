@@ -12,7 +12,8 @@ from fit.numerics.compiled import Floats, Integers, entry, inner
 from fit.numerics.vector_math import LOG_ROOT_2PI
 
 MU, SIGMA = 0, 1
-# The SD with which the log of the relative parameters' mean mu is held at 0.
+# Parameters that matter only through their ratios are *pinned*: the log of their mean mu is held at
+# 0 with this SD. Any width gives the same evidence, and this one mixes well.
 PIN_WIDTH = 0.03
 
 

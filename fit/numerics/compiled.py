@@ -2,8 +2,7 @@
 
 import functools
 import hashlib
-import inspect
-import sys
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -101,11 +100,17 @@ def _cache_for(function: Callable[..., Any]) -> Iterator[None]:
 
 @functools.cache
 def _source_hash(module: str) -> str:
-    """A hash of one of our modules and, in turn, of those that it imports from."""
-    if not module.startswith("fit."):
+    """A hash of one of our modules and, in turn, of every one that it imports from."""
+    stem = Path(__file__).parents[2].joinpath(*module.split("."))
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    if not module.startswith("fit.") or not path.is_file():
         return ""
-    members = vars(sys.modules[module])
-    imported = {getattr(inspect.getmodule(value), "__name__", "") for value in members.values()}
-    digest = hashlib.sha256(Path(members["__file__"]).read_bytes())
-    digest.update("".join(_source_hash(name) for name in sorted(imported - {module})).encode())
-    return digest.hexdigest()[:16]
+    source = path.read_text(encoding="utf-8")
+    # Read from the text, as a module that lends only a constant leaves no other trace.
+    imported = {
+        name
+        for origin, members in re.findall(r"^from (fit\S*) import (\([^)]*\)|.*)", source, re.M)
+        for name in [origin, *(f"{origin}.{member}" for member in re.findall(r"\w+", members))]
+    }
+    hashes = "".join(map(_source_hash, sorted(imported - {module})))
+    return hashlib.sha256((source + hashes).encode()).hexdigest()[:16]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from fit.design.problem import TOTAL
 from fit.numerics.compiled import Floats, Integers
-from fit.results.fit import TOTAL, Fit
+from fit.results.fit import Fit
 
 # The columns' endings: the share of "different" responses, and mean RT, overall and within cells.
 ENDINGS = ("", "_within", "_rt", "_rt_within")

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fit.design.problem import TOTAL
 from fit.drift_models import FREE
 from fit.results.ceiling import ceiling_table
-from fit.results.fit import TOTAL, Fit
+from fit.results.fit import Fit
 from fit.results.leads import verdict_table, winner_of
 from fit.results.predictions import Predictions, predict
 

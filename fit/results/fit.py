@@ -14,8 +14,6 @@ from fit.sampling.diagnostics import ess_tail, pooled
 from fit.sampling.evidence import Evidence
 from fit.sampling.posterior import MAX_PARTICIPANT_RHAT
 
-# The name under which results give the sum over categories.
-TOTAL = "all"
 STATISTICS = ["mean", "sd", "q2.5", "q97.5", "rhat", "ess_bulk"]
 
 

@@ -16,9 +16,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from fit.design.objects import objects_shown, same_identity
+from fit.design.problem import TOTAL
 from fit.design.screening import Block, swapped_blocks
 from fit.numerics.compiled import Floats, Integers
-from fit.results.fit import TOTAL, Fit
+from fit.results.fit import Fit
 from fit.results.trial_scores import unordered_pairs
 
 # With fewer, an error across them is itself too uncertain to be of use.
@@ -67,14 +68,14 @@ def measure_leads(scores: Floats, trials: pd.DataFrame, objects: Integers) -> Le
     centred = scores - scores[:, :1]
     centred -= (_sums(centred, cells) / np.bincount(cells)[:, None])[cells]
     categories = pd.factorize(trials["category"])[0]
-    by_person, people_freedom = _clustered(centred, people[:, None], categories)
-    by_object, objects_freedom = _clustered(centred, objects, categories)
+    by_person, people_df = _clustered(centred, people[:, None], categories)
+    by_object, objects_df = _clustered(centred, objects, categories)
     # Chance can make the dyadic variance smaller than that across pairs of objects, or negative.
     by_pair, _ = _clustered(centred, unordered_pairs(objects)[:, None], categories)
     # The trials' own noise is in both terms. Subtracting it once, as is usual, left intervals that
     # covered only 89% in the simulations of `tests/benchmarks/test_verdict.py`.
     error = np.sqrt(by_person + np.maximum(by_object, by_pair))
-    return Leads(lead, error, stdtrit(min(people_freedom, objects_freedom), 0.975) * error, *counts)
+    return Leads(lead, error, stdtrit(min(people_df, objects_df), 0.975) * error, *counts)
 
 
 def _clustered(values: Floats, clusters: Integers, categories: Integers) -> tuple[Floats, float]:

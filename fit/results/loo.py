@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from fit.design.problem import TOTAL
 from fit.drift_models import FREE
 from fit.likelihood import new_scratch, trial_densities
 from fit.numerics.compiled import Floats
-from fit.results.fit import TOTAL, Fit
+from fit.results.fit import Fit
 from fit.sampling.diagnostics import pooled, spaced
 
 MAX_DRAWS = 1000

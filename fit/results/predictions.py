@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fit.design.objects import same_identity
+from fit.design.problem import TOTAL
 from fit.numerics.compiled import Floats
 from fit.numerics.streams import random_stream
-from fit.results.fit import TOTAL, Fit
+from fit.results.fit import Fit
 from fit.results.leads import stacked_trials
 from fit.results.trial_scores import image_pairs, replicate_draws, simulate_trials
 

@@ -5,9 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fit.accumulators import lba
-from fit.accumulators import lba_kernel as kernel
 from fit.design.problem import Problem
-from fit.likelihood import Likelihood, evaluate, new_scratch, trial_drifts
+from fit.likelihood import DENSITY, Likelihood, evaluate, new_scratch, trial_drifts
 from fit.numerics.compiled import Floats, Integers, Singles, entry
 from fit.numerics.streams import random_stream
 from fit.numerics.vector_math import log
@@ -50,7 +49,7 @@ def drifts_at(likelihood: Likelihood, draws: Floats | Singles) -> Singles:
     scratch = new_scratch(likelihood)
     drifts = np.empty((len(draws), likelihood.counts.sum()), dtype=np.float32)
     for row, theta in zip(drifts, draws, strict=True):
-        parameters = np.ascontiguousarray(theta[kernel.RACE :].T, dtype=np.float32)
+        parameters = np.ascontiguousarray(theta[len(lba.RACE_PARAMETERS) :].T, dtype=np.float32)
         row[:] = trial_drifts(likelihood, parameters, scratch)
     return drifts
 
@@ -109,7 +108,7 @@ def _moments(
                 theta[j] = draws[draw, j, participant]
             evaluate(likelihood, participant, theta, scratch)
             for trial in range(count):
-                density = max(np.float64(scratch[kernel.DENSITY, trial]), SMALLEST_DENSITY)
+                density = max(np.float64(scratch[DENSITY, trial]), SMALLEST_DENSITY)
                 logs[trial] = log(density)
                 inverse[trial] += 1 / density
                 total[trial] += logs[trial]

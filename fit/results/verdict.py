@@ -1,13 +1,15 @@
 """A comparison in plain words, for the terminal and for the report."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from fit.design.problem import TOTAL
 from fit.results.ceiling import ENDINGS
 from fit.results.comparison import Comparison
-from fit.results.fit import TOTAL, Fit
+from fit.results.fit import Fit
 from fit.results.leads import (
     MIN_OBJECTS,
     MIN_PEOPLE,
@@ -19,11 +21,13 @@ from fit.results.leads import (
 )
 from fit.results.predictions import misses
 from fit.sampling.posterior import MAX_GROUP_RHAT, MAX_PARTICIPANT_RHAT
+from lookalike.progress import print_table, terminal
 
 # A prediction is grossly wrong beyond this many SDs, which chance gives once in a million. A
 # condition's accuracy must also be out by this much, as its SD is tiny in a large study.
 GROSS_Z, GROSS_ACCURACY = 5.0, 0.05
 MEASURES = {"accuracy": "accuracy", "mean_rt": "mean RT"}
+MAX_NOTES = 12
 
 
 def answer(comparison: Comparison) -> list[str]:
@@ -335,3 +339,20 @@ def readable_shares(ceiling: pd.DataFrame) -> pd.DataFrame:
         for title, end in zip(titles, ENDINGS, strict=True)
     }
     return ceiling[["category", "model"]].assign(**columns)
+
+
+def print_comparison(comparison: Comparison, out: Path) -> None:
+    console, table = terminal(), comparison.table
+    for note in comparison.notes[:MAX_NOTES]:
+        console.print(note, soft_wrap=True)
+    if len(comparison.notes) > MAX_NOTES:
+        console.print(f"The report has {len(comparison.notes) - MAX_NOTES} more notes.")
+    print_table(exclusion_summary(comparison), "Trials")
+    if len(comparison.categories) > 1:
+        print_table(readable_ranking(table[table["category"] != TOTAL]), "By category")
+    print_table(readable_ranking(comparison.ranking).drop(columns="category"), "In total")
+    if len(leads := leads_of_best(comparison)):
+        title = f"Would {leads['model'].iloc[0]} win again, with new people and images?"
+        print_table(readable_leads(leads).drop(columns=["category", "model"]), title)
+    for line in [*fit_warnings(comparison), *answer(comparison), f"Report: {out / 'report.html'}"]:
+        console.print(line, soft_wrap=True)

@@ -6,9 +6,10 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 
+from fit.accumulators.lba_kernel import log_likelihood
 from fit.design.options import FitOptions
 from fit.design.problem import CategoryData, Problem
-from fit.drift_models import FAMILIES, FREE
+from fit.drift_models import DRIFT_MODELS, FREE
 from fit.likelihood import new_scratch, pack, trial_densities
 from fit.numerics.compiled import cache_folder
 from fit.parallel.executor import Result, Task, Workers
@@ -67,5 +68,5 @@ def _use_compiled_code() -> None:
         fit_problem(problem)
     target = problem.target()
     trial_densities(target.likelihood, 0, target.start.T.copy(), new_scratch(target.likelihood))
-    for family in FAMILIES.values():
-        pack(np.array([1]), np.zeros((3, 1)), family.function, ())
+    for kind in DRIFT_MODELS.values():
+        pack(np.array([1]), np.zeros((3, 1)), kind.function, (), log_likelihood)

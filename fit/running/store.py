@@ -10,6 +10,7 @@ from fit.design.problem import Problem
 from fit.netcdf import DamagedFitError, read_fit, write_fit
 from fit.results.fit import Fit
 from fit.running.fitting import METHOD
+from fit.running.resuming import changed_settings, is_worth_redoing
 from lookalike.files import safe_name
 
 
@@ -53,21 +54,22 @@ class FitStore:
                 change = "to other trials"
             if change := change or (_changed_model(fit, wanted[key]) if key in wanted else ""):
                 return Survey(conflict=f"{path} was fitted {change}")
-            # A larger budget may now finish an unconverged fit.
-            more_time = problems[0].options.max_sweeps > fit.problem.options.max_sweeps
-            if key in wanted and (fit.converged or not more_time):
+            due = is_worth_redoing(
+                converged=fit.converged,
+                stored_budget=fit.problem.options.max_sweeps,
+                budget=problems[0].options.max_sweeps,
+            )
+            if key in wanted and not due:
                 found.reusable[key] = fit
         return found
 
 
 def _changed_setting(stored: Problem, wanted: Problem) -> str:
-    earlier = stored.options.model_dump()
-    for name, value in wanted.options.model_dump(exclude={"max_sweeps"}).items():
-        if earlier[name] != value:
-            return "with " + (
-                "other priors" if name == "priors" else f"{name} {earlier[name]}, not {value}"
-            )
-    return ""
+    earlier, now = stored.options.model_dump(), wanted.options.model_dump()
+    name = next(iter(changed_settings(earlier, now)), "")
+    if name == "priors":
+        return "with other priors"
+    return name and f"with {name} {earlier[name]}, not {now[name]}"
 
 
 def _changed_model(fit: Fit, wanted: Problem) -> str:

@@ -9,13 +9,17 @@ from fit.sampling.proposals import no_second_modes
 from fit.sampling.sites import fit_sites
 from fit.sampling.sweeps import Record, Tuning
 
+# The constants of this module were chosen by trial, for speed. None can change a posterior.
 ARCHIVE_SIZE = 256
 GROUP_ROUNDS = 3
-# Acceptance rates to aim for.
-STEP_RATE, CROSSOVER_RATE, CARRY_RATE = 0.3, 0.2, 0.3
-# A carry costs a likelihood per participant. It pays in directions with less freedom than this.
+# Acceptance rates to aim for. A random walk does best between 0.23 and 0.44.
+STEP_RATE, CROSSOVER_RATE, GROUP_RATE = 0.3, 0.2, 0.3
+# A direction's *freedom* is the share of the group's posterior variance that is left along it when
+# the participants are held still. A non-centred update costs a likelihood per participant, and
+# pays in directions with less freedom than this.
 ENOUGH_FREEDOM = 0.3
-# Where the threshold's SD along the ridge is this share of it, every sweep moves along the ridge.
+# The *ridge* is the line along which parameters can grow together with little change in behaviour.
+# Where the scale parameter's SD along it is this share of its value, every sweep moves along it.
 LONG_RIDGE = 0.12
 
 
@@ -30,8 +34,8 @@ def first_tuning(starts: Floats) -> Tuning:
         crossover_rates=np.full(people, 3.0),
         group_archive=np.zeros((2, 2 * size)),
         directions=np.zeros((2 * size, 2, size)),
-        carry_scales=np.ones(2 * size),
-        carry_rates=np.zeros(2 * size),
+        non_centred_scales=np.ones(2 * size),
+        non_centred_rates=np.zeros(2 * size),
         ridge=np.zeros(size),
         ridge_scale=np.ones(1),
         ridge_rate=0.0,
@@ -44,7 +48,7 @@ def release_group(tuning: Tuning) -> Tuning:
     return tuning._replace(group_rounds=GROUP_ROUNDS, crossover_rates=tuning.crossover_rates / 3)
 
 
-def retune(tuning: Tuning, record: Record, *, settled: bool) -> Tuning:
+def retune(tuning: Tuning, record: Record, scale_parameter: int, *, settled: bool) -> Tuning:
     """Learn from all chains' record. Until they have `settled`, earlier lessons are dropped."""
     groups, thetas = pooled(record.groups), pooled(record.thetas)
     crossover_scales = _rescale(tuning.crossover_scales, record.crossovers, CROSSOVER_RATE)
@@ -57,16 +61,18 @@ def retune(tuning: Tuning, record: Record, *, settled: bool) -> Tuning:
     if not tuning.group_rounds:
         return tuning
     directions, positions, freedom = _slow_directions(groups, people=thetas.shape[2])
-    ridge, ridge_length = _ridge(thetas)
+    ridge = _ridge(thetas)
     return tuning._replace(
         ridge=ridge,
-        ridge_scale=np.minimum(_rescale(tuning.ridge_scale, record.magnifications, CARRY_RATE), 3),
-        ridge_rate=min(1.0, ridge_length / LONG_RIDGE) ** 2,
+        ridge_scale=np.minimum(_rescale(tuning.ridge_scale, record.scale_moves, GROUP_RATE), 3),
+        ridge_rate=min(1.0, float(abs(ridge[scale_parameter])) / LONG_RIDGE) ** 2,
         crossover_rates=_crossover_rates(tuning, record) if settled else tuning.crossover_rates,
         group_archive=np.ascontiguousarray(_spaced(positions)),
         directions=directions,
-        carry_scales=np.minimum(_rescale(tuning.carry_scales, record.carries, CARRY_RATE), 1.7),
-        carry_rates=np.maximum(0.5 * (1 - freedom / ENOUGH_FREEDOM), 0.005),
+        non_centred_scales=np.minimum(
+            _rescale(tuning.non_centred_scales, record.non_centred, GROUP_RATE), 1.7
+        ),
+        non_centred_rates=np.maximum(0.5 * (1 - freedom / ENOUGH_FREEDOM), 0.005),
     )
 
 
@@ -88,26 +94,25 @@ def _crossover_rates(tuning: Tuning, record: Record) -> Floats:
     """More crossovers for those who mix worse than most: their Gaussian summary is poor."""
     ess = ess_mean(record.thetas).min(axis=0)
     wanted = (tuning.crossover_rates + 2) * (np.median(ess) / ess) ** 0.7 - 2
-    # Everyone gets more while the autoregressive move has to take short steps.
+    # Everyone gets more while the Crank-Nicolson move has to take short steps.
     return np.clip(0.4 * wanted, 0.1 + 2 * (1 - tuning.steps), 20)
 
 
-def _ridge(thetas: Singles) -> tuple[Floats, float]:
-    """The first principal component of the logs of the participants' means, and B's share of it."""
+def _ridge(thetas: Singles) -> Floats:
+    """The first principal component of the logs of the participants' means, one SD long."""
     logs = np.log(thetas.mean(axis=2, dtype=np.float64))
     sds = logs.std(axis=0) + 1e-12
     variances, axes = np.linalg.eigh(np.cov((logs / sds).T))
-    ridge = axes[:, -1] * np.sqrt(variances[-1]) * sds
-    return ridge, float(abs(ridge[1]))
+    return axes[:, -1] * np.sqrt(variances[-1]) * sds
 
 
 def _slow_directions(groups: Floats, people: int) -> tuple[Floats, Floats, Floats]:
     """Uncorrelated directions of the group's posterior, from the slowest to the fastest.
 
-    Returns the directions, each draw's position along them, and their freedom: the share of the
-    posterior's variance that is left when the participants are held still.
+    Returns the directions, each draw's position along them, and their freedom.
     """
     sigma = np.exp(np.log(groups[:, SIGMA]).mean(axis=0))
+    # The standard errors of a normal's mean and SD, from that many known values.
     held = np.concatenate([sigma, sigma / np.sqrt(2)]) / np.sqrt(people)
     scaled = (groups - groups.mean(axis=0)).reshape(len(groups), -1) / held
     variances, rotation = np.linalg.eigh(np.cov(scaled.T))

@@ -1,10 +1,12 @@
 """An approximation to each participant's posterior, given any group parameters.
 
-A participant's likelihood is summarised as a Gaussian, their *site*. Times the population's
-normal, that is a Gaussian with walls at 0. It is taken one parameter at a time, each a truncated
-normal given those before it, which maps positive `theta` one-to-one to unbounded `z`. Where the
-summary is good, `z` is standard normal whatever the group parameters are. No result depends on
-that: a poor summary only costs time.
+A participant's likelihood is summarised as a Gaussian, their *site*, as in expectation
+propagation. Times the population's normal, that is a Gaussian with *walls*: the edges at 0 below
+which no parameter can go.
+
+It is taken one parameter at a time, each a truncated normal given those before it, which maps
+positive `theta` one-to-one to unbounded `z`. Where the summary is good, `z` is standard normal
+whatever the group parameters are. No result depends on that: a poor summary only costs time.
 
 The last axis of every array is the participant, so that the loops vectorise. Sites and their
 factors are lower-triangular, parameter x (1 + parameter): column 0 holds minus the
@@ -19,7 +21,8 @@ from fit.hierarchy.truncated_normal import MU, SIGMA, log_population_normaliser
 from fit.numerics.compiled import Floats, Singles, entry, inlined, inner
 from fit.numerics.vector_math import LOG_ROOT_2PI, log, upper_quantile, upper_tail
 
-# In SDs. A wall further below the mean is ignored, and one further above it is moved down.
+# In SDs. A wall further below the mean cuts off under 3e-7 of the mass, and is ignored. One further
+# above it is moved down, to keep the mass beyond it within double precision.
 FAR_WALL, MAX_WALL = -5.0, 8.0
 # The map is inexact beyond this, so no move that uses it starts or ends there.
 MAX_Z = 15.0
@@ -30,21 +33,21 @@ DEGREES_OF_FREEDOM = 10.0
 @inner
 def factorise(sites: Floats, group: Floats, factor: Floats) -> None:
     """Cholesky factors such that row j, applied to (1, theta), gives parameter j's z-score."""
-    size, _, lanes = sites.shape
+    size, _, columns = sites.shape
     for j in range(size):
         precision = 1 / group[SIGMA, j] ** 2
         for k in range(j + 2):
             extra = -group[MU, j] * precision if k == 0 else precision * (k == j + 1)
-            for i in range(lanes):
+            for i in range(columns):
                 factor[j, k, i] = sites[j, k, i] + extra
     for j in range(size - 1, -1, -1):
         diagonal = factor[j, j + 1]
-        for i in range(lanes):
+        for i in range(columns):
             diagonal[i] = 1 / math.sqrt(diagonal[i])
         for k in range(j + 1):
-            for i in range(lanes):
+            for i in range(columns):
                 factor[j, k, i] *= diagonal[i]
-        for i in range(lanes):
+        for i in range(columns):
             diagonal[i] = 1 / diagonal[i]
         for row in range(j):
             for k in range(row + 2):

@@ -10,7 +10,11 @@ from fit.sampling.approximation import factorise, log_prior_ratio, to_z
 
 
 class State(NamedTuple):
-    """A point in the posterior. `locate` derives the last three fields from the others."""
+    """A point in the posterior. It is *located* if its last three fields suit the others.
+
+    `locate` derives them: the approximation's Cholesky factors, each participant's `z`, and the
+    population's log density over the approximation's.
+    """
 
     group: Floats
     theta: Floats
@@ -29,8 +33,8 @@ class Chain(NamedTuple):
     walls: Floats
     scratch: Singles
     # For `fit.sampling.proposals`: the mixtures of the participants who have two modes.
-    spare: State
-    spare_walls: Floats
+    mixture: State
+    mixture_walls: Floats
 
 
 def new_chain(likelihood: Likelihood, group: Floats, theta: Floats) -> Chain:
@@ -42,13 +46,13 @@ def new_chain(likelihood: Likelihood, group: Floats, theta: Floats) -> Chain:
 def blank_chain(group: Floats, theta: Floats | Singles, scratch: Singles) -> Chain:
     """A chain whose log-likelihoods are not yet known."""
     size, people = theta.shape
-    state, proposal, spare = (_blank_state(group, t) for t in (theta, theta, theta[:, :0]))
-    return Chain(state, proposal, np.zeros(size), np.zeros(people), scratch, spare, np.zeros(0))
+    state, proposal, mixture = (_blank_state(group, t) for t in (theta, theta, theta[:, :0]))
+    return Chain(state, proposal, np.zeros(size), np.zeros(people), scratch, mixture, np.zeros(0))
 
 
-def with_spare_lanes(chain: Chain, lanes: int) -> Chain:
-    spare = _blank_state(chain.state.group, np.zeros((len(chain.point), lanes)))
-    return chain._replace(spare=spare, spare_walls=np.zeros(lanes))
+def with_mixtures(chain: Chain, columns: int) -> Chain:
+    mixture = _blank_state(chain.state.group, np.zeros((len(chain.point), columns)))
+    return chain._replace(mixture=mixture, mixture_walls=np.zeros(columns))
 
 
 def _blank_state(group: Floats, theta: Floats | Singles) -> State:

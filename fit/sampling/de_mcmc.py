@@ -13,7 +13,14 @@ from fit.hierarchy.truncated_normal import GroupPrior
 from fit.likelihood import Likelihood, log_likelihoods, new_scratch
 from fit.numerics.compiled import Floats, Integers, Singles, entry, inner
 from fit.sampling.chain import copy
-from fit.sampling.moves import accepts, cross_over, log_group_posterior, settle, summarise, two_of
+from fit.sampling.moves import (
+    accept_participant,
+    accepts,
+    cross_over,
+    log_group_posterior,
+    summarise,
+    two_of,
+)
 from fit.sampling.posterior import Posterior, Target
 from fit.sampling.proposals import no_second_modes
 
@@ -73,7 +80,7 @@ def _iterate(
         for i in range(people):
             copy(old_thetas[donor, :, i], point)
             _perturb(point, thetas[:, :, i], chain, donor, rng)
-            settle(likelihood, state, i, point, 0.0, scratch, rng)
+            accept_participant(likelihood, state, i, point, 0.0, scratch, rng)
 
 
 @inner

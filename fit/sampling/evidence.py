@@ -13,17 +13,28 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from fit.hierarchy.truncated_normal import log_pin
-from fit.importance import integrate_participants, weigh_points
-from fit.likelihood import new_scratch
-from fit.numerics.compiled import Floats, Integers, Singles
-from fit.sampling.chain import Chain, blank_chain, with_spare_lanes
+from fit.likelihood import Likelihood, evaluate, new_scratch
+from fit.numerics.compiled import Floats, Integers, Singles, entry
+from fit.sampling.approximation import log_t_constant
+from fit.sampling.chain import Chain, blank_chain, copy, locate, with_mixtures
 from fit.sampling.diagnostics import ess_mean, pooled
 from fit.sampling.posterior import Posterior, Target
+from fit.sampling.proposals import (
+    COMPONENTS,
+    TwoModes,
+    draw,
+    draw_from_mixture,
+    log_mixture_weight,
+    log_weight,
+    place_in_mixture,
+)
 from fit.sampling.sites import fit_sites
 
-# The variance of a log-likelihood estimate at which a bridge gains most from its time.
+# The variance of a log-likelihood estimate at which a bridge gains most from its time, found by
+# trial. A *particle* is one importance sample of one participant's parameters.
 BEST_NOISE = 3.0
 PILOT_DRAWS, PILOT_PARTICLES = 8, 32
 # On each side of the bridge. Fewer draws would not give a trustworthy error.
@@ -31,6 +42,56 @@ MIN_DRAWS, MAX_DRAWS = 48, 20_000
 # In likelihoods of one participant. A small study gets a small error for next to nothing.
 MIN_WORK, AMPLE_WORK = 200_000, 10_000_000
 BATCH = 8
+
+
+@entry
+def integrate_participants(
+    likelihood: Likelihood,
+    sites: Floats,
+    modes: TwoModes,
+    chain: Chain,
+    particles: int,
+    keep_state: bool,
+    rng: Generator,
+) -> tuple[float, float]:
+    """The log of an estimate of p(data | group), at the chain's group, and that log's variance.
+
+    With `keep_state`, the chain's own theta is the first particle.
+    """
+    state, proposal = chain.state, chain.proposal
+    size, people = state.theta.shape
+    locate(sites, state, chain.walls)
+    place_in_mixture(modes, chain)
+    # Running sums of the weights and of their squares, both relative to the largest.
+    largest, sums, squares = np.full(people, -np.inf), np.zeros(people), np.zeros(people)
+    weights = np.empty(people)
+    for particle in range(particles):
+        kept = keep_state and particle == 0
+        if not kept:
+            draw(state, proposal, chain.walls, rng)
+            draw_from_mixture(modes, chain, rng)
+        source = state if kept else proposal
+        for i in range(people):
+            weights[i] = log_weight(source, i)
+        for k, i in enumerate(modes.people):
+            copy(chain.mixture.theta[:, COMPONENTS * k], source.theta[:, i])
+            weights[i] = log_mixture_weight(chain, k)
+        for i in range(people):
+            copy(source.theta[:, i], chain.point)
+            weight = evaluate(likelihood, i, chain.point, chain.scratch) + weights[i]
+            if kept and not weight < np.inf:
+                return np.inf, 0.0
+            if largest[i] < weight < np.inf:
+                shrink, largest[i] = math.exp(largest[i] - weight), weight
+                sums[i], squares[i] = sums[i] * shrink + 1, squares[i] * shrink**2 + 1
+            elif -np.inf < weight <= largest[i]:
+                share = math.exp(weight - largest[i])
+                sums[i], squares[i] = sums[i] + share, squares[i] + share**2
+    total, variance = people * log_t_constant(size), 0.0
+    for i in range(people):
+        total += largest[i] + math.log(sums[i] / particles)
+        variance += squares[i] / sums[i] ** 2 - 1 / particles if sums[i] else 1.0
+    return total, variance
 
 
 @dataclass(frozen=True)
@@ -86,6 +147,7 @@ def bridge(at_posterior: Floats, at_proposal: Floats, chains: Integers, ess: flo
 
     The posterior draws were picked at random from `chains`, whose ESS is `ess`.
     """
+    # A random subset of correlated draws has the error of both: its own size, and the chains' ESS.
     size = 1 / (1 / len(at_posterior) + 1 / ess)
     offset = math.log(size / len(at_proposal))
 
@@ -108,12 +170,15 @@ def bridge(at_posterior: Floats, at_proposal: Floats, chains: Integers, ess: flo
 
     first, second = (np.exp(t - t.max()) for t in terms(low))
     first /= first.mean()
+    # The log estimate's variance is the sum, over both sets, of the terms' squared coefficient of
+    # variation over their number (the delta method for a ratio of means).
     # Chains that disagree, as about one participant's two modes, show more than their ESS does.
     counts = np.bincount(chains)
     shifts = np.bincount(chains, first - 1)[counts > 0] / len(first)
     variance = max(first.var(ddof=1) / size, len(shifts) * shifts.var(ddof=1))
     variance += second.var(ddof=1) / second.mean() ** 2 / len(second)
     # Where the two sets barely overlap, the spread of the terms cannot show it, but their sum does.
+    # This is the optimal bridge's asymptotic variance, as in Bennett (1976).
     overlap = np.exp(terms(low)[1]).sum()
     variance = max(variance, 1 / max(overlap, 1e-12) - 1 / size - 1 / len(second))
     return Evidence(float(low), math.sqrt(variance))
@@ -176,7 +241,7 @@ class _Weigher:
     def _integrate(self, groups: Floats, thetas: Singles | None, particles: int) -> Floats:
         def batch(start: int, rng: np.random.Generator) -> list[tuple[float, float]]:
             chain, results = self._chain(groups[start], self.thetas[0]), []
-            chain = with_spare_lanes(chain, self.modes.sites.shape[2])
+            chain = with_mixtures(chain, self.modes.sites.shape[2])
             for draw in range(start, min(start + BATCH, len(groups))):
                 chain.state.group[:] = groups[draw]
                 if thetas is not None:
@@ -191,3 +256,16 @@ class _Weigher:
 
     def _chain(self, group: Floats, theta: Floats | Singles) -> Chain:
         return blank_chain(group, theta, new_scratch(self.target.likelihood))
+
+
+@entry
+def weigh_points(sites: Floats, chain: Chain, redraw: bool, rng: Generator) -> Floats:
+    """Log population density over proposal density for the chain's theta, redrawn if asked."""
+    state = chain.state
+    locate(sites, state, chain.walls)
+    if redraw:
+        draw(state, state, chain.walls, rng)
+    weights = np.empty(len(state.log_ratio))
+    for i in range(len(weights)):
+        weights[i] = log_weight(state, i) + log_t_constant(len(state.theta))
+    return weights

@@ -1,4 +1,7 @@
-"""Metropolis-Hastings moves on one chain. Each leaves the posterior unchanged, for any tuning."""
+"""Metropolis-Hastings moves on one chain. Each leaves the posterior unchanged, for any tuning.
+
+`z`, and what it means for a state to be *located*, are explained in `approximation` and `chain`.
+"""
 
 import math
 
@@ -27,13 +30,14 @@ from fit.sampling.approximation import (
 )
 from fit.sampling.chain import Chain, State, copy
 from fit.sampling.proposals import (
-    LANES,
+    COMPONENTS,
     TwoModes,
     draw_from_mixture,
     log_mixture_weight,
     place_in_mixture,
 )
 
+# In log density: about 11 population SDs. It trades only time, as `accept_participant` says.
 MAX_PRIOR_CHANGE = 60.0
 
 
@@ -43,7 +47,7 @@ def accepts(log_ratio: float, rng: Generator) -> bool:
 
 
 @inner
-def settle(
+def accept_participant(
     likelihood: Likelihood,
     state: tuple[Floats, Floats, Floats],
     i: int,
@@ -70,7 +74,11 @@ def settle(
 def cross_over(
     point: Floats, first: Floats, second: Floats, scale: float, jitter: float, rng: Generator
 ) -> None:
-    """Differential evolution's proposal: step along the difference of two other points."""
+    """Differential evolution's proposal: step along the difference of two other points.
+
+    With points from other chains this is DE-MCMC (ter Braak 2006; Turner et al. 2013). With points
+    from an archive of past draws it is DE-MCz (ter Braak and Vrugt 2008).
+    """
     for j in range(len(point)):
         point[j] += scale * (first[j] - second[j]) + jitter * (2 * rng.random() - 1)
 
@@ -87,15 +95,17 @@ def cross_over_logs(point: Floats, first: Floats, second: Floats, scale: float) 
 
 
 @inner
-def leap(likelihood: Likelihood, modes: TwoModes, chain: Chain, rng: Generator) -> None:
-    """Offer each participant who has two modes an independent draw from either."""
-    state, before = chain.state, chain.spare.log_likelihood
+def jump_between_modes(
+    likelihood: Likelihood, modes: TwoModes, chain: Chain, rng: Generator
+) -> None:
+    """An independence sampler for each participant who has two modes, from a mixture of both."""
+    state, before = chain.state, chain.mixture.log_likelihood
     place_in_mixture(modes, chain)
     for k, i in enumerate(modes.people):
         before[k] = state.log_likelihood[i] + log_mixture_weight(chain, k)
     draw_from_mixture(modes, chain, rng)
     for k, i in enumerate(modes.people):
-        copy(chain.spare.theta[:, LANES * k], chain.point)
+        copy(chain.mixture.theta[:, COMPONENTS * k], chain.point)
         proposed = evaluate(likelihood, i, chain.point, chain.scratch)
         after = proposed + log_mixture_weight(chain, k)
         if after < np.inf and accepts(after - before[k], rng):
@@ -110,10 +120,12 @@ def two_of(count: int, rng: Generator) -> tuple[int, int]:
 
 
 @inner
-def autoregress(
+def crank_nicolson(
     likelihood: Likelihood, chain: Chain, steps: Floats, accepted: Floats, rng: Generator
 ) -> None:
     """Move every participant's z part of the way to a fresh draw from a Student t.
+
+    This is the preconditioned Crank-Nicolson move (Cotter et al. 2013), given the t's scale.
 
     A step of 1 is an independent draw. The state must be located, and stays so.
     """
@@ -144,10 +156,13 @@ def autoregress(
 
 
 @inner
-def carry(
+def non_centred_update(
     likelihood: Likelihood, prior: GroupPrior, sites: Floats, chain: Chain, rng: Generator
 ) -> bool:
     """Accept or reject a symmetric `proposal.group`, which takes the participants along.
+
+    This is a non-centred update (Papaspiliopoulos, Roberts and Sköld 2007), with `z` as the
+    participants' non-centred parameters.
 
     Holding z fixed, the Jacobian is the ratio of the two approximations' densities, and so is
     part of `log_ratio`. The state must be located, and stays so.
@@ -165,7 +180,7 @@ def carry(
         if squared_length(state.z[:, i]) == np.inf:
             return False
         change += proposal.log_ratio[i] - state.log_ratio[i]
-    if not _settle_everyone(likelihood, chain, change, rng):
+    if not _accept_everyone(likelihood, chain, change, rng):
         return False
     copy(proposal.log_ratio, state.log_ratio)
     for j in range(len(state.theta)):
@@ -175,7 +190,7 @@ def carry(
 
 
 @inner
-def magnify(
+def scale_move(
     likelihood: Likelihood, prior: GroupPrior, chain: Chain, log_factors: Floats, rng: Generator
 ) -> bool:
     """Accept or reject multiplying each parameter, for the group and everyone, by its own factor.
@@ -192,11 +207,11 @@ def magnify(
             proposal.group[level, j] = factor * state.group[level, j]
         for i in range(len(state.log_likelihood)):
             proposal.theta[j, i] = factor * state.theta[j, i]
-    return _settle_everyone(likelihood, chain, change + log_group_prior(proposal.group, prior), rng)
+    return _accept_everyone(likelihood, chain, change + log_group_prior(proposal.group, prior), rng)
 
 
 @inner
-def _settle_everyone(likelihood: Likelihood, chain: Chain, change: float, rng: Generator) -> bool:
+def _accept_everyone(likelihood: Likelihood, chain: Chain, change: float, rng: Generator) -> bool:
     """Accept or reject the proposal's group and theta. `change` has all but the likelihoods."""
     state, proposal = chain.state, chain.proposal
     for i in range(len(state.log_likelihood)):
@@ -246,6 +261,8 @@ def update_group(prior: GroupPrior, state: State, rounds: int, rng: Generator) -
         summary = summarise(state.theta[j])
         current = log_group_posterior(group, j, summary, prior)
         for turn in range(2 * rounds):
+            # Given n people, mu has an SD of sigma / sqrt(n), and log sigma one of 0.7 / sqrt(n).
+            # A uniform step of up to 4 of those has an SD of 2.3, near the best for a random walk.
             level, step = turn % 2, (8 * rng.random() - 4) / math.sqrt(summary[0])
             before, log_jacobian = group[level, j], 0.0 if level == MU else 0.7 * step
             if level == MU:

@@ -12,6 +12,8 @@ from fit.numerics.compiled import Floats, Integers, Singles
 from fit.sampling.diagnostics import ess_tail, rhat_and_ess
 from fit.sampling.proposals import TwoModes
 
+# The first two are the recommendations of Vehtari et al. (2021) for four chains. Among thousands of
+# participants' parameters some would miss them by chance, so theirs are looser.
 MAX_GROUP_RHAT = 1.01
 MIN_GROUP_ESS = 400
 MAX_PARTICIPANT_RHAT = 1.05
@@ -22,7 +24,10 @@ STUCK_RHAT = 1.1
 
 @dataclass(frozen=True)
 class Scout:
-    """The likelihood of a target's `two_moded` people within one mode, and a start inside it."""
+    """What a *scout* needs: a short chain that is kept within one mode, in order to map it.
+
+    The likelihood is that of a target's `two_moded` people, and 0 outside the mode.
+    """
 
     likelihood: Likelihood
     start: Floats
@@ -36,6 +41,8 @@ class Target:
     # The participants who may have two modes, and a way to map each mode.
     two_moded: Integers = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     scouts: tuple[Scout, ...] = ()
+    # The parameter that shows how far all can grow together, such as a threshold.
+    scale_parameter: int = -1
 
     def scattered_starts(self, count: int, *, rng: np.random.Generator) -> Floats:
         return self.start * np.exp(0.3 * rng.standard_normal((count, *self.start.shape)))

@@ -2,7 +2,7 @@
 
 Most participants have one approximation, from their site. Those in `TwoModes` have an even
 mixture of three: one for each mode, and that ordinary one, which covers whatever the others miss.
-`Chain.spare` holds each in a lane.
+`Chain.mixture` holds each component as if it were a participant, in a column of its own.
 """
 
 import math
@@ -21,18 +21,18 @@ from fit.sampling.approximation import (
 )
 from fit.sampling.chain import Chain, State, copy, locate
 
-LANES = 3
+COMPONENTS = 3
 
 
 class TwoModes(NamedTuple):
-    """Each of these `people` has `LANES` sites in a row, the ordinary one last."""
+    """Each of these `people` has `COMPONENTS` sites in a row, the ordinary one last."""
 
     people: Integers
     sites: Floats
 
     def with_ordinary(self, everyones_sites: Floats) -> "TwoModes":
         sites = self.sites.copy()
-        sites[..., LANES - 1 :: LANES] = everyones_sites[..., self.people]
+        sites[..., COMPONENTS - 1 :: COMPONENTS] = everyones_sites[..., self.people]
         return TwoModes(self.people, sites)
 
 
@@ -42,7 +42,7 @@ def no_second_modes(size: int) -> TwoModes:
 
 @inner
 def draw(state: State, into: State, walls: Floats, rng: Generator) -> None:
-    """Draw every lane afresh, with z from a Student t. The state must be located."""
+    """Draw every column afresh, with z from a Student t. The state must be located."""
     size, people = state.theta.shape
     for i in range(people):
         spread = math.sqrt(DEGREES_OF_FREEDOM / (2 * rng.standard_gamma(DEGREES_OF_FREEDOM / 2)))
@@ -66,30 +66,32 @@ def log_weight(state: State, i: int) -> float:
 
 @inner
 def place_in_mixture(modes: TwoModes, chain: Chain) -> None:
-    """Locate `chain.spare` at the chain's own state."""
+    """Locate `chain.mixture` at the chain's own state."""
     for j in range(len(chain.state.theta)):
-        copy(chain.state.group[:, j], chain.spare.group[:, j])
-    for lane in range(LANES * len(modes.people)):
-        copy(chain.state.theta[:, modes.people[lane // LANES]], chain.spare.theta[:, lane])
-    locate(modes.sites, chain.spare, chain.spare_walls)
+        copy(chain.state.group[:, j], chain.mixture.group[:, j])
+    for column in range(COMPONENTS * len(modes.people)):
+        copy(
+            chain.state.theta[:, modes.people[column // COMPONENTS]], chain.mixture.theta[:, column]
+        )
+    locate(modes.sites, chain.mixture, chain.mixture_walls)
 
 
 @inner
 def draw_from_mixture(modes: TwoModes, chain: Chain, rng: Generator) -> None:
-    """Move a placed `chain.spare` to fresh draws."""
-    spare = chain.spare
-    draw(spare, spare, chain.spare_walls, rng)
+    """Move a placed `chain.mixture` to fresh draws."""
+    mixture = chain.mixture
+    draw(mixture, mixture, chain.mixture_walls, rng)
     for k in range(len(modes.people)):
-        chosen = LANES * k + int(LANES * rng.random())
-        for lane in range(LANES * k, LANES * (k + 1)):
-            copy(spare.theta[:, chosen], spare.theta[:, lane])
-    locate(modes.sites, spare, chain.spare_walls)
+        chosen = COMPONENTS * k + int(COMPONENTS * rng.random())
+        for column in range(COMPONENTS * k, COMPONENTS * (k + 1)):
+            copy(mixture.theta[:, chosen], mixture.theta[:, column])
+    locate(modes.sites, mixture, chain.mixture_walls)
 
 
 @inner
 def log_mixture_weight(chain: Chain, k: int) -> float:
     """Like `log_weight`, for the k-th mixture's point."""
     total = -np.inf
-    for lane in range(LANES * k, LANES * (k + 1)):
-        total = np.logaddexp(total, -log_weight(chain.spare, lane))
-    return math.log(LANES) - total
+    for column in range(COMPONENTS * k, COMPONENTS * (k + 1)):
+        total = np.logaddexp(total, -log_weight(chain.mixture, column))
+    return math.log(COMPONENTS) - total

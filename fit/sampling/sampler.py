@@ -9,11 +9,13 @@ import numpy as np
 
 from fit.hierarchy.truncated_normal import MU, SIGMA
 from fit.numerics.compiled import Floats
-from fit.runner import Chains
-from fit.sampling.adaptation import release_group, retune
+from fit.sampling.adaptation import first_tuning, release_group, retune
+from fit.sampling.chain import new_chain, with_mixtures
 from fit.sampling.posterior import MIN_GROUP_ESS, Posterior, Target
 from fit.sampling.proposals import TwoModes
+from fit.sampling.sweeps import Record, new_record, sweep
 
+# The lengths below were chosen by trial, for speed. Convergence is checked whatever they are.
 # Warm-up, as (draws, sweeps per draw). The group is held still at first: were it to follow
 # participants who have not yet spread out, its sigmas would collapse.
 HELD_WINDOWS = ((20, 1), (20, 1), (20, 2))
@@ -26,6 +28,58 @@ SCOUT_WIDTH = 1.5
 # Each chain keeps between this many draws and twice as many, by thinning as it goes.
 DRAWS = 320
 FIRST_THINNING = 4
+# Each chain starts each group parameter at one of these multiples of a plausible value.
+START_FACTORS = (0.5, 0.8, 1.25, 2.0)
+CHAINS = len(START_FACTORS)
+# Compiled code cannot be interrupted, so it runs this many sweeps at a time.
+SWEEPS_PER_CALL = 200
+
+
+class Chains:
+    def __init__(
+        self, target: Target, group: Floats | None, threads: Executor, rng: np.random.Generator
+    ) -> None:
+        """All chains start at `group`. Without one they start far apart, as R-hat assumes."""
+        starts = target.scattered_starts(64, rng=rng)
+        self.target, self.threads, self.sweeps = target, threads, 0
+        self.tuning = first_tuning(starts)
+        if group is None:
+            factors = rng.permuted(np.tile(START_FACTORS, (2, len(target.start), 1)), axis=2)
+            factors = np.moveaxis(factors, 2, 0)
+            groups, thetas = (
+                target.wide_group() * factors,
+                starts[:CHAINS] * factors[:, MU, :, None],
+            )
+        else:
+            groups, thetas = np.array([group] * CHAINS), starts[:CHAINS]
+        self.chains = [
+            new_chain(target.likelihood, *start) for start in zip(groups, thetas, strict=True)
+        ]
+        self.rngs = rng.spawn(CHAINS)
+
+    def run(self, draws: int, thin: int) -> Record:
+        record = new_record(CHAINS, draws, *self.target.start.shape)
+        step = max(1, SWEEPS_PER_CALL // thin)
+        for start in range(0, draws, step):
+            parts = [record.part(chain, slice(start, start + step)) for chain in range(CHAINS)]
+            list(self.threads.map(self._sweep, range(CHAINS), parts, [thin] * CHAINS))
+        self.sweeps += draws * thin
+        return record
+
+    def _sweep(self, chain: int, part: Record, thin: int) -> None:
+        likelihood, prior = self.target.likelihood, self.target.prior
+        sweep(likelihood, prior, self.tuning, self.chains[chain], thin, part, self.rngs[chain])
+
+    def warm_up(self, windows: tuple[tuple[int, int], ...], *, settled: bool) -> Record:
+        """Retune after each window, and return the last one's draws."""
+        for draws, thin in windows:
+            record = self.run(draws, thin)
+            self.tuning = retune(self.tuning, record, self.target.scale_parameter, settled=settled)
+        return record
+
+    def use_modes(self, modes: TwoModes) -> None:
+        self.tuning = self.tuning._replace(modes=modes)
+        self.chains = [with_mixtures(chain, modes.sites.shape[2]) for chain in self.chains]
 
 
 def sample(
@@ -63,7 +117,7 @@ def sample(
             return
         # These draws become more warm-up, since tuning must not change within the kept ones.
         record = record._replace(groups=posterior.groups, thetas=posterior.thetas)
-        chains.tuning = retune(chains.tuning, record, settled=True)
+        chains.tuning = retune(chains.tuning, record, target.scale_parameter, settled=True)
         _scout(chains, posterior.groups, rng)
 
 
@@ -84,8 +138,8 @@ def _scout(chains: Chains, groups: Floats, rng: np.random.Generator) -> None:
         scouts.warm_up(HELD_WINDOWS, settled=False)
         scouts.warm_up(SCOUT_WINDOWS, settled=True)
         sites.append(scouts.tuning.sites)
-    lanes = np.stack([*sites, chains.tuning.sites[..., target.two_moded]], axis=3)
-    chains.leap_between(TwoModes(target.two_moded, lanes.reshape(*lanes.shape[:2], -1)))
+    columns = np.stack([*sites, chains.tuning.sites[..., target.two_moded]], axis=3)
+    chains.use_modes(TwoModes(target.two_moded, columns.reshape(*columns.shape[:2], -1)))
 
 
 def _extend(

@@ -1,4 +1,4 @@
-"""Run one chain for a while with fixed tuning."""
+"""Run one chain for a while with fixed tuning. A *sweep* tries each kind of move in turn."""
 
 from typing import NamedTuple
 
@@ -10,20 +10,21 @@ from fit.likelihood import Likelihood
 from fit.numerics.compiled import Floats, Singles, entry, inner
 from fit.sampling.chain import Chain, copy, locate, store
 from fit.sampling.moves import (
-    autoregress,
-    carry,
+    accept_participant,
+    crank_nicolson,
     cross_over,
     cross_over_logs,
-    leap,
-    magnify,
-    settle,
+    jump_between_modes,
+    non_centred_update,
+    scale_move,
     two_of,
     update_group,
 )
 from fit.sampling.proposals import TwoModes
 
 JITTER = 1e-6
-# The share of crossovers that try to jump between modes, by a whole difference.
+# The share of crossovers that try to jump between modes, by a whole difference. Ter Braak
+# (2006) does so on every tenth step.
 WHOLE_STEPS = 0.15
 
 
@@ -31,14 +32,14 @@ class Tuning(NamedTuple):
     """What warm-up learns. It is frozen afterwards, so chains are independent Markov chains."""
 
     sites: Floats
-    steps: Floats  # of each participant's autoregressive move
+    steps: Floats  # of each participant's Crank-Nicolson move
     archive: Floats  # participant x draw x parameter: where crossovers get their differences
     crossover_scales: Floats
     crossover_rates: Floats  # per sweep, for each participant
     group_archive: Floats  # draw x direction: the group's position along each direction
     directions: Floats  # direction x (mu or sigma) x parameter
-    carry_scales: Floats
-    carry_rates: Floats  # per sweep, for each direction
+    non_centred_scales: Floats
+    non_centred_rates: Floats  # per sweep, for each direction
     ridge: Floats  # one SD along the line on which parameters grow together, in logarithms
     ridge_scale: Floats
     ridge_rate: float
@@ -53,8 +54,8 @@ class Record(NamedTuple):
     thetas: Singles
     steps: Floats
     crossovers: Floats
-    carries: Floats
-    magnifications: Floats
+    non_centred: Floats
+    scale_moves: Floats
 
     def part(self, chain: int, draws: slice) -> "Record":
         """A view for `sweep` to fill."""
@@ -88,12 +89,12 @@ def sweep(
         for _ in range(thin):
             _cross_participants(likelihood, tuning, chain, record.crossovers, rng)
             if len(tuning.modes.people):
-                leap(likelihood, tuning.modes, chain, rng)
-            _move_along_ridge(likelihood, prior, tuning, chain, record.magnifications, rng)
+                jump_between_modes(likelihood, tuning.modes, chain, rng)
+            _move_along_ridge(likelihood, prior, tuning, chain, record.scale_moves, rng)
             update_group(prior, chain.state, tuning.group_rounds, rng)
             locate(tuning.sites, chain.state, chain.walls)
-            autoregress(likelihood, chain, tuning.steps, record.steps[0], rng)
-            _carry_along_directions(likelihood, prior, tuning, chain, record.carries, rng)
+            crank_nicolson(likelihood, chain, tuning.steps, record.steps[0], rng)
+            _update_non_centred(likelihood, prior, tuning, chain, record.non_centred, rng)
         store(chain.state.group, chain.state.theta, record.groups[draw], record.thetas[draw])
     record.steps[1][:] = record.steps[1, 0] + len(record.groups) * thin
 
@@ -115,7 +116,9 @@ def _cross_participants(
             else:
                 log_jacobian = cross_over_logs(chain.point, *others, scale)
             state = chain.state[:3]
-            accepted = settle(likelihood, state, i, chain.point, log_jacobian, chain.scratch, rng)
+            accepted = accept_participant(
+                likelihood, state, i, chain.point, log_jacobian, chain.scratch, rng
+            )
             if not whole:
                 counts[0, i] += accepted
                 counts[1, i] += 1
@@ -134,12 +137,12 @@ def _move_along_ridge(
         step = tuning.ridge_scale[0] * rng.standard_normal()
         for j in range(len(tuning.ridge)):
             chain.point[j] = step * tuning.ridge[j]
-        counts[0, 0] += magnify(likelihood, prior, chain, chain.point, rng)
+        counts[0, 0] += scale_move(likelihood, prior, chain, chain.point, rng)
         counts[1, 0] += 1
 
 
 @inner
-def _carry_along_directions(
+def _update_non_centred(
     likelihood: Likelihood,
     prior: GroupPrior,
     tuning: Tuning,
@@ -149,13 +152,13 @@ def _carry_along_directions(
 ) -> None:
     archive, group = tuning.group_archive, chain.state.group
     for k in range(len(tuning.directions)):
-        if rng.random() >= tuning.carry_rates[k]:
+        if rng.random() >= tuning.non_centred_rates[k]:
             continue
         first, second = two_of(len(archive), rng)
-        step = tuning.carry_scales[k] * (archive[first, k] - archive[second, k])
+        step = tuning.non_centred_scales[k] * (archive[first, k] - archive[second, k])
         for level in range(2):
             for j in range(group.shape[1]):
                 shift = step * tuning.directions[k, level, j]
                 chain.proposal.group[level, j] = group[level, j] + shift
-        counts[0, k] += carry(likelihood, prior, tuning.sites, chain, rng)
+        counts[0, k] += non_centred_update(likelihood, prior, tuning.sites, chain, rng)
         counts[1, k] += 1

@@ -15,7 +15,7 @@ from simulate.cbf_tasks import selectivity as cbf_selectivity
 OUTPUTS = ("accuracy.csv", "report.html", "figures", *(f"{f.name}.csv" for f in fields(Results)))
 
 
-def write_report(results: Results, settings: Simulation, out: Path) -> None:
+def write_cbf_report(results: Results, settings: Simulation, out: Path) -> None:
     for name, table in {"accuracy": results.accuracy, **results.tables()}.items():
         write_table(table, out / f"{name}.csv", float_format="%.6g")
     figures = {

@@ -8,9 +8,8 @@ from typing import Any
 
 from fit.parallel.executor import Workers
 from fit.running.batches import run_batch
-from lookalike.errors import InputError
+from fit.running.resuming import changed_settings, is_worth_redoing, make_room
 from lookalike.files import safe_name, write_text
-from lookalike.folders import set_aside
 from lookalike.provenance import versions
 from lookalike.records import read_json, write_json
 from simulate.replication.replicates import Outcome, Replicate
@@ -35,16 +34,13 @@ class Ledger:
         stored = read_json(path, FORMAT_VERSION) if path.exists() else {}
         before = {"pair_sd": 0.0} | stored.get("settings", settings)
         known = stored.get("designs", {})
-        changed = [name for name, value in settings.items() if before.get(name) != value]
+        changed = changed_settings(before, settings)
         if any(known.get(size, digest) != digest for size, digest in designs.items()):
             changed.append("design or distances")
-        if changed and not replace_old:
-            raise InputError(
-                f"{self.folder} holds a study that differs in: {', '.join(changed)}. Choose "
-                "another --out folder, or add --replace to move the old results into a subfolder."
-            )
         if changed:
-            set_aside(self.folder, [self.folder / name for name in OUTPUTS])
+            conflict = f"{self.folder} holds a study that differs in: {', '.join(changed)}"
+            results = [self.folder / name for name in OUTPUTS]
+            make_room(self.folder, results, conflict, replace_old=replace_old)
         record = {
             "format_version": FORMAT_VERSION,
             "settings": settings,
@@ -83,8 +79,11 @@ class Ledger:
         if not self._path(replicate).exists():
             return True
         stored = self._read(replicate)
-        more_time = replicate.scenario.options.max_sweeps > stored["max_sweeps"]
-        return "error" in stored or (more_time and not stored["converged"])
+        return "error" in stored or is_worth_redoing(
+            converged=stored["converged"],
+            stored_budget=stored["max_sweeps"],
+            budget=replicate.scenario.options.max_sweeps,
+        )
 
     def _read(self, replicate: Replicate) -> Outcome:
         listed = {"objects": replicate.scenario.objects_per_category}

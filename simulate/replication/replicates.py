@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from fit.design.priors import group_names
-from fit.design.problem import CategoryData, Problem
+from fit.design.problem import TOTAL, CategoryData, Problem
 from fit.likelihood import log_likelihoods
 from fit.numerics.compiled import Floats
 from fit.numerics.streams import random_stream
-from fit.results.fit import TOTAL
 from fit.results.leads import verdict_table, winner_of
 from fit.running.fitting import fit_problem, sample_problem
 from fit.sampling.posterior import Posterior

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from fit.drift_models import FAMILIES, DriftModel, Parameter
+from fit.drift_models import DRIFT_MODELS, DriftModel, Parameter
 from fit.netcdf import read_fit
 from fit.parallel.executor import Workers
 from fit.pipeline import compare_models
@@ -190,7 +190,7 @@ def test_a_new_drift_model_is_one_declaration(monkeypatch):
             v[i] = parameters[0] - parameters[1] * columns[0, i]
         return 0.0
 
-    monkeypatch.setitem(FAMILIES, "+linear", DriftModel(design, drift))
+    monkeypatch.setitem(DRIFT_MODELS, "+linear", DriftModel(design, drift))
     trials, tables = small_study(trials=100)
     comparison = compare_models(trials, tables, models=["true+linear"], workers=Workers(2))
     slopes = comparison.participant_parameters.query("parameter == 'slope'")

@@ -1,10 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from fit.accumulators import lba
+from fit.accumulators.lba_kernel import log_likelihood
 from fit.accumulators.lba_tail_mode import may_have_tail_mode, scouts_for
 from fit.drift_models import linear_drift
 from fit.likelihood import log_likelihoods, pack
+
+pack_lba = partial(pack, function=log_likelihood)
 
 USUAL, GUESSER = [0.1, 0.26, 0.14, 0.26, 0.21], [0.001, 0.002, 0.03, 0.2, 0.25]
 
@@ -29,7 +34,9 @@ def test_a_window_from_zero_leaves_no_tail():
 
 def test_each_scout_sees_the_true_likelihood_in_its_own_mode_and_none_in_the_other():
     counts, same, rt = responses([USUAL, GUESSER], (0.2, 3.0))
-    likelihood = pack(counts, np.array([rt, same, np.ones(len(rt))]), linear_drift, (0.2, 3, 0.02))
+    likelihood = pack_lba(
+        counts, np.array([rt, same, np.ones(len(rt))]), linear_drift, (0.2, 3, 0.02)
+    )
     start = np.array([[*USUAL, 0.55]] * 2).T
     usual, tail = scouts_for(np.array([1]), likelihood, start)
     for scout, other in ((usual, tail), (tail, usual)):

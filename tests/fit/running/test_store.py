@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fit.drift_models import FAMILIES, DriftModel, Parameter
+from fit.drift_models import DRIFT_MODELS, DriftModel, Parameter
 from fit.netcdf import DamagedFitError, read_fit, write_fit
 from fit.outputs import read_comparison
 from fit.pipeline import compare_models
@@ -30,7 +30,7 @@ def own_model(power=1.0, m=1.0, name="slope"):
 def compare(out, model, **options):
     trials, tables = small_study(participants=5, trials=100)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(FAMILIES, "+own", model)
+        patch.setitem(DRIFT_MODELS, "+own", model)
         return compare_models(trials, tables, models="true+own", out=out, workers=1, **options)
 
 

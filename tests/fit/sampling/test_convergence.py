@@ -10,12 +10,11 @@ import pytest
 from experiment.trials import read_trials
 from fit.design.options import FitOptions
 from fit.design.prepared import Prepared
-from fit.runner import Chains
 from fit.running import fitting
 from fit.sampling.evidence import Evidence, estimate_evidence
 from fit.sampling.posterior import Posterior
 from fit.sampling.proposals import no_second_modes
-from fit.sampling.sampler import sample
+from fit.sampling.sampler import Chains, sample
 from tests.study import small_study
 
 
