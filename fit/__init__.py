@@ -1,1 +1,6 @@
 """Hierarchical Linear Ballistic Accumulators: fitting, evidence and comparison."""
+
+import lazy_loader
+
+# The exports are listed in __init__.pyi, and each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -34,7 +34,21 @@ class DamagedFitError(InputError):
 
 
 def to_xarray(fit: Fit) -> xr.DataTree:
-    """The fit with labelled dimensions, in ArviZ's groups."""
+    """Label a fit's draws and data, in ArviZ's groups.
+
+    Args:
+        fit: A result of `fit_model`, or one of a comparison's fits.
+
+    Returns:
+        A tree whose `posterior` has each parameter by `chain`, `draw` and any `participant`.
+
+    Example:
+        >>> from fit import fit_model, to_xarray
+        >>> from simulate import simulate_observers
+        >>> trials = simulate_observers(10, trials=40, categories="vosk").trials
+        >>> to_xarray(fit_model(trials))["posterior"]["t0"].dims
+        ('chain', 'draw', 'participant')
+    """
     problem, (chains, draws, *_) = fit.problem, fit.groups.shape
     people = {"participant": problem.participants}
     groups = np.moveaxis(fit.groups.reshape(chains, draws, -1), 2, 0)
@@ -116,12 +130,40 @@ def _checksum(arrays: dict[str, dict[str, Any]]) -> int:
     return checksum
 
 
-def write_fit(fit: Fit, path: Path) -> None:
+def write_fit(fit: Fit, path: str | Path) -> None:
+    """Save a fit, with its data, as a netCDF file that ArviZ opens too.
+
+    Args:
+        fit: A result of `fit_model`, or one of a comparison's fits.
+        path: The file. One that exists is replaced.
+
+    Example:
+        >>> from fit import fit_model, write_fit
+        >>> from simulate import simulate_observers
+        >>> trials = simulate_observers(10, trials=40, categories="vosk").trials
+        >>> write_fit(fit_model(trials), "free.nc")
+    """
     # Built in memory, as HDF5 crashes the process if a disk fills up under it.
-    write_bytes(path, bytes(to_xarray(fit).to_netcdf(engine=ENGINE)))
+    write_bytes(Path(path), bytes(to_xarray(fit).to_netcdf(engine=ENGINE)))
 
 
 def read_fit(path: str | Path) -> Fit:
+    """Open one saved fit.
+
+    Args:
+        path: A `.nc` file from `write_fit`, or from a comparison's folder.
+
+    Returns:
+        The fit, as it was when it was made.
+
+    Example:
+        >>> from fit import fit_model, read_fit, write_fit
+        >>> from simulate import simulate_observers
+        >>> trials = simulate_observers(10, trials=40, categories="vosk").trials
+        >>> write_fit(fit_model(trials), "free.nc")
+        >>> read_fit("free.nc").converged
+        True
+    """
     about, arrays = _read_file(Path(path))
     posterior, observed, constants, summary = (
         arrays[group] for group in ("posterior", "observed_data", "constant_data", "summary")

@@ -55,7 +55,22 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
 
 
 def read_comparison(folder: str | Path) -> Comparison:
-    """Open the results that `compare_models` wrote, without fitting anything."""
+    """Open the results that `compare_models` wrote, without fitting anything.
+
+    Args:
+        folder: Its `out` folder.
+
+    Returns:
+        The comparison, with all its fits.
+
+    Example:
+        >>> from fit import compare_models, read_comparison
+        >>> from simulate import simulate_observers
+        >>> trials = simulate_observers(10, trials=40, categories="vosk").trials
+        >>> _ = compare_models(trials, out="results")
+        >>> read_comparison("results").categories
+        ['vosk']
+    """
     path = Path(folder) / RECORD
     if not path.is_file():
         raise InputError(f"{folder} holds no finished comparison: it has no {RECORD}.")

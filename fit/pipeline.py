@@ -1,4 +1,4 @@
-"""Compare models: the function behind `python -m fit.compare`."""
+"""From a user's inputs to one fit, or to the comparison behind `python -m fit.compare`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
@@ -20,10 +20,11 @@ from fit.design.inputs import (
     named_distances,
 )
 from fit.design.objects import stated_objects
-from fit.design.options import FitOptions
+from fit.design.options import FitOptions, Priors
 from fit.design.prepared import Prepared
 from fit.design.problem import Problem
 from fit.design.screening import check_described, mend_blocks
+from fit.drift_models import FREE
 from fit.numerics.compiled import Floats
 from fit.outputs import RECORD, SENSITIVITY, TABLES, write_tables
 from fit.parallel.executor import Workers
@@ -35,6 +36,7 @@ from fit.running.batches import run_batch
 from fit.running.fitting import fit_problem
 from fit.running.resuming import make_room
 from fit.running.store import FitStore
+from lookalike.errors import InputError
 from lookalike.folders import claimed, set_aside
 from lookalike.progress import terminal
 from stimuli.front_ends import PAPER_FRONT_ENDS
@@ -63,32 +65,70 @@ def compare_models(
     untrimmed: bool = False,
     workers: Workers | int | None = None,
     progress: bool = False,
-    **settings: Any,
+    seed: int = 0,
+    priors: Priors = None,
+    prior_width: float = 1.0,
+    lapse: float = 0.02,
+    min_rt: float | None = None,
+    max_rt: float | None = None,
+    raw_distances: bool = False,
+    sampler: str = "default",
+    min_ess: int = 400,
+    max_sweeps: int = 100_000,
+    target_error: float = 0.3,
 ) -> Comparison:
-    """Fit each model to each category, and compare them by Bayes factors against `free`.
+    """Fit each model to each category, and say which would win again.
 
-    `trials` are files, folders or DataFrames, and `distances` gives each front end's file or
-    table by name. A model's front end that has no table is run on `images`. A `manifest` says
-    which images show one object, which the trials otherwise have to. With `out`, all
-    results and the report are written there, and finished fits found there are reused. If those
-    came from other inputs, the folder is refused, unless `replace_old` moves them to a subfolder.
-    `swap_keys` and `exclude` name participants, as `ID` or `ID:CATEGORY`, and `untrimmed` vouches
-    that no trial was removed from data that look as if some were.
-    `workers` is a number of cores, or a cluster. `settings` are the fields of `FitOptions`.
-    Check the result's `converged`.
+    Args:
+        trials: Trial tables, as files, folders or DataFrames.
+        distances: Each front end's file or table of distances, by name.
+        models: Each is `NAME`, `NAME+free` or `NAME+weights`. By default, every `NAME`. The model
+            `free` is always fitted too.
+        categories: The categories to fit. By default, all.
+        images: A folder or manifest of the images. Front ends that have no table are run on them.
+        background: The colour that participants saw behind transparent images.
+        manifest: Says which images show one object. By default, that of `images`, or the trials.
+        out: A folder for the results and the report. Finished fits found there are reused.
+        replace_old: If `out` holds results of other inputs, move them aside and go on.
+        sensitivity: Also fit under priors half and twice as wide.
+        loo: Also compare by PSIS-LOO.
+        mix_run_modes: Fit pilot and simulated trials along with real ones.
+        swap_keys: Participants whose two responses to exchange, as `ID` or `ID:CATEGORY`.
+        exclude: Participants to leave out, in the same form.
+        untrimmed: Vouch that no trial was removed from data that look as if some were.
+        workers: A number of cores, or a cluster. By default, all cores.
+        progress: Show progress.
+        seed: The same seed gives the same numbers.
+        priors: A TOML file of priors for group parameters, or the same as a dictionary.
+        prior_width: Multiplies the SD of every prior.
+        lapse: The share of trials that are guesses.
+        min_rt: The fastest RT to fit, in seconds. By default 0.2, or a cut in the data.
+        max_rt: The slowest RT to fit. By default the deadline, or 3 if that suits the data.
+        raw_distances: Do not divide distances by their mean.
+        sampler: "default", or "paper" for the published recipe, which seldom converges.
+        min_ess: The effective sample size that every group parameter must reach.
+        max_sweeps: Each chain's budget, warm-up included.
+        target_error: The largest Monte Carlo error of a natural-log evidence.
+
+    Returns:
+        The fits, the Bayes factors and the verdict. Check its `converged`.
+
+    Example:
+        >>> from fit import compare_models
+        >>> from simulate import simulate_observers
+        >>> from stimuli import example_distance_files
+        >>> trials = simulate_observers(10, categories="vosk").trials
+        >>> comparison = compare_models(trials, example_distance_files(), models="resnet50")
+        >>> comparison.converged, comparison.winner
+        (True, 'resnet50')
     """
-    options, workers = FitOptions.checked(settings, "Options"), Workers.given(workers)
+    options, workers = FitOptions.among(locals()), Workers.given(workers)
     sources = named_distances(distances)
     models = choose_models(
         name_list(models), sources or (() if images is None else PAPER_FRONT_ENDS)
     )
     table = read_trials(trials, mix_run_modes=mix_run_modes)
-    table, mended = mend_blocks(
-        table, swap_keys=name_list(swap_keys) or (), exclude=name_list(exclude) or ()
-    )
-    study = Prepared.of(table, choose_categories(table, name_list(categories)), options)
-    check_described(map(study.categories.__getitem__, study.chosen), untrimmed=untrimmed)
-    chosen = table[table["category"].isin(study.chosen)]
+    study, chosen, mended = _screened(table, categories, swap_keys, exclude, untrimmed, options)
     tables = checked_distances(
         models, sources, chosen, images=images, background=background, progress=progress
     )
@@ -124,6 +164,100 @@ def compare_models(
             write_tables(comparison, folder)
             write_report(comparison, folder, images=images)
     return comparison
+
+
+def fit_model(
+    trials: TrialSource | Iterable[TrialSource],
+    model: str = FREE,
+    distances: Mapping[str, DistanceSource] | None = None,
+    *,
+    category: str | None = None,
+    images: Images | None = None,
+    background: Background = None,
+    mix_run_modes: bool = False,
+    swap_keys: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    untrimmed: bool = False,
+    workers: Workers | int | None = None,
+    seed: int = 0,
+    priors: Priors = None,
+    prior_width: float = 1.0,
+    lapse: float = 0.02,
+    min_rt: float | None = None,
+    max_rt: float | None = None,
+    raw_distances: bool = False,
+    sampler: str = "default",
+    min_ess: int = 400,
+    max_sweeps: int = 100_000,
+    target_error: float = 0.3,
+) -> Fit:
+    """Fit one model to one category. The numbers are those that `compare_models` would give.
+
+    Args:
+        trials: Trial tables, as files, folders or DataFrames.
+        model: `free`, `NAME`, `NAME+free` or `NAME+weights`.
+        distances: The file or table of distances of the front end `NAME`, under that name.
+        category: The category to fit, if the trials have several.
+        images: The images, on which the front end is run if it has no table.
+        background: The colour that participants saw behind transparent images.
+        mix_run_modes: Fit pilot and simulated trials along with real ones.
+        swap_keys: Participants whose two responses to exchange, as `ID` or `ID:CATEGORY`.
+        exclude: Participants to leave out, in the same form.
+        untrimmed: Vouch that no trial was removed from data that look as if some were.
+        workers: A number of cores, or a cluster. By default, all cores.
+        seed: The same seed gives the same numbers.
+        priors: A TOML file of priors for group parameters, or the same as a dictionary.
+        prior_width: Multiplies the SD of every prior.
+        lapse: The share of trials that are guesses.
+        min_rt: The fastest RT to fit, in seconds. By default 0.2, or a cut in the data.
+        max_rt: The slowest RT to fit. By default the deadline, or 3 if that suits the data.
+        raw_distances: Do not divide distances by their mean.
+        sampler: "default", or "paper" for the published recipe, which seldom converges.
+        min_ess: The effective sample size that every group parameter must reach.
+        max_sweeps: Each chain's budget, warm-up included.
+        target_error: The largest Monte Carlo error of a natural-log evidence.
+
+    Returns:
+        The posterior and the evidence. Check its `converged`. `write_fit` saves it.
+
+    Example:
+        >>> from fit import fit_model
+        >>> from simulate import simulate_observers
+        >>> fit = fit_model(simulate_observers(10, trials=60, categories="vosk").trials, "free")
+        >>> fit.parameters()["parameter"].tolist()[:3]
+        ['mu_A', 'mu_B', 'mu_t0']
+    """
+    options, workers = FitOptions.among(locals()), Workers.given(workers)
+    table = read_trials(trials, mix_run_modes=mix_run_modes)
+    study, chosen, mended = _screened(table, category, swap_keys, exclude, untrimmed, options)
+    if len(study.chosen) > 1:
+        raise InputError(f"One fit is of one category. Choose among: {', '.join(study.chosen)}.")
+    sources = named_distances(distances)
+    tables = checked_distances([model], sources, chosen, images=images, background=background)
+    batch, inputs = (
+        study.problems([model], tables, options),
+        describe_inputs(table, sources, tables),
+    )
+    ((fit,),) = _fit_all({"": batch}, {}, {}, inputs, workers, progress=False).values()
+    notes = [*table.attrs["notes"], *mended, *study.notes()]
+    return replace(fit, provenance=fit.provenance | {"notes": notes})
+
+
+def _screened(
+    table: pd.DataFrame,
+    categories: str | Sequence[str] | None,
+    swap_keys: str | Sequence[str] | None,
+    exclude: str | Sequence[str] | None,
+    untrimmed: bool,
+    options: FitOptions,
+) -> tuple[Prepared, pd.DataFrame, list[str]]:
+    """The study, the trials of its chosen categories, and notes on what was mended."""
+    table, notes = mend_blocks(
+        table, swap_keys=name_list(swap_keys) or (), exclude=name_list(exclude) or ()
+    )
+    study = Prepared.of(table, choose_categories(table, name_list(categories)), options)
+    check_described([study.categories[name] for name in study.chosen], untrimmed=untrimmed)
+    return study, table[table["category"].isin(study.chosen)], notes
 
 
 def _take_stock(

@@ -38,7 +38,20 @@ def write_report(
     images: Images | None = None,
     background: Background = None,
 ) -> None:
-    """Write the page into `folder`. Pairs are pictured from `images`, or those that were fitted."""
+    """Write a comparison's `report.html`, its figures, and its tables of predictions.
+
+    Args:
+        comparison: A result of `compare_models` or `read_comparison`.
+        folder: Where to write.
+        images: The images, to picture the worst-explained pairs. By default, the fitted ones.
+        background: The colour behind transparent images. By default, the one that was fitted.
+
+    Example:
+        >>> from fit import compare_models, write_report
+        >>> from simulate import simulate_observers
+        >>> trials = simulate_observers(10, trials=40, categories="vosk").trials
+        >>> write_report(compare_models(trials), "report")
+    """
     folder, table, shown = Path(folder), comparison.table, comparison.predictions
     best, predictions = next(iter(shown.items()))
     for name, part in PREDICTION_FILES.items():

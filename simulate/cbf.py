@@ -24,7 +24,7 @@ def command(
     options = {"seed": seed, "repeats": repeats, "afferents": afferents, "sigma": sigma}
     settings = Simulation.checked(options, "Options")
     with claimed(out, "cbf", OUTPUTS):
-        results = simulate_cbf(progress=True, **options)
+        results = simulate_cbf(progress=True, **settings.model_dump())
         write_cbf_report(results, settings, out)
     accuracy = results.accuracy.drop(columns="seeds")
     print_table(accuracy.astype(object).where(accuracy.notna(), ""), "Accuracy")

@@ -43,14 +43,7 @@ def command(
         **shared.given(lapse=lapse),
     )
     observers.write(out, overwrite=replace)
-    table = observers.trials
-    answered = table[table["response"] != ""]
-    correct = (answered["response"] == "same") == (answered["same_identity"] == 1)
-    print(
-        f"{len(table)} trials of {participants} {observers.truth['model'].iloc[0]} observers: "
-        f"accuracy {correct.mean():.0%}, median RT {answered['rt'].median():.2f} s, "
-        f"{1 - len(answered) / len(table):.1%} time-outs. Written to {out}."
-    )
+    print(f"{observers} Written to {out}.")
 
 
 if __name__ == "__main__":

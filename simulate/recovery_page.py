@@ -10,6 +10,16 @@ from simulate.replication.scores import SIZE
 
 
 def write_recovery(recovery: Recovery, folder: str | Path) -> None:
+    """Write a recovery study's tables, figures and `report.html`.
+
+    Args:
+        recovery: A result of `run_recovery`.
+        folder: Where to write.
+
+    Example:
+        >>> from simulate import run_recovery, write_recovery
+        >>> write_recovery(run_recovery("parameters", 10, 1, trials=40), "recovery")
+    """
     folder = Path(folder)
     write_table(recovery.table, folder / "recovery.csv", float_format="%.6g")
     write_table(recovery.replicates, folder / "replicates.csv", float_format="%.8g")

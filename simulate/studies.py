@@ -11,7 +11,7 @@ import numpy as np
 
 from experiment.data_folder.plan import Stimuli
 from fit.design.inputs import DistanceSource, choose_models, name_list, named_distances
-from fit.design.options import FitOptions
+from fit.design.options import FitOptions, Priors
 from fit.design.prepared import MAX_PARTICIPANTS
 from fit.design.priors import refuse_unknown
 from fit.parallel.executor import Workers
@@ -54,24 +54,67 @@ def run_recovery(
     replace_old: bool = False,
     workers: Workers | int | None = None,
     progress: bool = False,
-    **settings: Any,
+    seed: int = 0,
+    priors: Priors = None,
+    prior_width: float = 1.0,
+    lapse: float = 0.02,
+    min_rt: float = 0.2,
+    max_rt: float | None = None,
+    raw_distances: bool = False,
+    sampler: str = "default",
+    min_ess: int = 400,
+    max_sweeps: int = 100_000,
+    target_error: float = 0.3,
 ) -> Recovery:
-    """Simulate, fit and score, `replicates` times for each size and each generating model.
+    """Simulate, fit and score, many times. Lists of sizes are crossed, for planning.
 
-    Lists of `participants`, `trials` and `objects` are crossed, for planning. With `objects`, each
-    replicate draws that many from each category, and makes its own list. `pair_sd` is as in
-    `simulate_observers`; its default is 0.07 in a "models" study, and otherwise 0.
+    Args:
+        kind: "parameters" asks whether true values are recovered, and "models" whether models can
+            be told apart. "calibration" checks the software, on populations from the priors.
+        participants: The number of observers in a replicate, or several numbers.
+        replicates: How many to run for each size and each generating model.
+        trials: The number of trials in a category, or several. By default, the study's.
+        objects: The number of objects that each replicate draws from a category, or several. By
+            default, all replicates have one list.
+        pair_sd: The SD of a drift that each image pair adds. By default it is 0.07 in a "models"
+            study, and otherwise 0.
+        models: The model to recover, or those to tell apart. Each generates data in turn.
+        spread: Each replicate multiplies the group's parameters by a log-normal factor of this SD.
+        population: The group's parameters: a TOML file, a dictionary, a fit or its `.nc` file. By
+            default they are like those of the paper's participants.
+        distances: Each front end's file or table of distances, by name.
+        stimuli: Your images' folder or manifest. A front end that has no table is run on them. By
+            default, the example's objects.
+        study: The lab task's settings, as a `Study` or its file. By default, the paper's task.
+        categories: The categories to use. By default, the first.
+        out: A folder for the results and the report. Finished replicates found there are reused.
+        replace_old: If `out` holds another study, move it aside and go on.
+        workers: A number of cores, or a cluster. By default, all cores.
+        progress: Show progress.
+        seed: The same seed gives the same numbers.
+        priors: A TOML file of priors for group parameters, or the same as a dictionary.
+        prior_width: Multiplies the SD of every prior.
+        lapse: The share of trials that are guesses.
+        min_rt: The fastest RT to fit, in seconds.
+        max_rt: The slowest RT to fit. By default the deadline, or 3 if that suits the data.
+        raw_distances: Do not divide distances by their mean.
+        sampler: "default", or "paper" for the published recipe, which seldom converges.
+        min_ess: The effective sample size that every group parameter must reach.
+        max_sweeps: Each chain's budget, warm-up included.
+        target_error: The largest Monte Carlo error of a natural-log evidence.
 
-    A "models" study lets each of `models` generate data and fits them all; the other kinds take
-    one model. Each replicate's
-    group parameters are the population's, times a log-normal factor whose SD is `spread`, except
-    in "calibration", which draws them from the priors. Only the first category is used, unless
-    `categories` names some. `settings` are the fields of `FitOptions`, and the other arguments
-    are as in `simulate_observers` and `compare_models`.
+    Returns:
+        The scores, and each replicate's status.
+
+    Example:
+        >>> from simulate import run_recovery
+        >>> recovery = run_recovery("parameters", participants=10, replicates=1, trials=60)
+        >>> recovery.table.columns.tolist()[:4]
+        ['parameter', 'level', 'correlation', 'bias']
     """
     if kind not in KINDS:
         raise InputError(f"There is no study {kind!r}. Choose {', '.join(KINDS)}.")
-    options, people = FitOptions.checked(settings, "Options"), Population.load(population)
+    options, people = FitOptions.among(locals()), Population.load(population)
     models, categories = name_list(models), name_list(categories)
     if people.model and kind == "parameters":
         models = models or [people.model]

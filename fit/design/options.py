@@ -1,11 +1,15 @@
 """Everything that a user can set about a fit."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
 from lookalike.settings import Settings, read_toml
+
+# A TOML file, or its content: {"mu_t0": {"mean": 0.2, "sd": 0.1}}.
+Priors: TypeAlias = str | Path | Mapping[str, Any] | None
 
 
 class Normal(Settings):
@@ -33,6 +37,12 @@ class FitOptions(Settings):
     # Per chain, with warm-up.
     max_sweeps: int = Field(default=100_000, ge=1100)
     target_error: float = Field(default=0.3, ge=0.01)
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """The options among a function's `arguments`, less those that are None."""
+        given = {name: arguments.get(name) for name in cls.model_fields}
+        return cls.checked({k: v for k, v in given.items() if v is not None}, "Options")
 
     @field_validator("priors", mode="before")
     @classmethod

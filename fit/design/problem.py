@@ -150,7 +150,7 @@ class Problem:
         if self.drift is None:
             raise InputError(
                 f"This needs the drift function of {self.model}, which its file does not hold. "
-                "Register the model in DRIFT_MODELS, as when it was fitted, and use Python."
+                "Add the model to DRIFT_MODELS, as when it was fitted, and use Python."
             )
         rows = np.vstack([self.trials["rt"], self.trials["same"], self.columns])
         constants = (*self.window, self.options.lapse)

@@ -1,8 +1,6 @@
 """Drift models: what sets the mean drift `v` of the "same" accumulator on each trial.
 
-A model is a `DriftModel` in `DRIFT_MODELS`. Its `design` names the parameters and builds the columns
-for one category. Its `function` is compiled by numba: it gets one participant's parameters and
-columns in single precision, fills `v`, and returns 0.
+A model is a `DriftModel` in `DRIFT_MODELS`.
 """
 
 from collections.abc import Callable
@@ -23,10 +21,19 @@ FREE = "free"
 
 @dataclass(frozen=True)
 class Parameter:
+    """One of a drift model's parameters. It is positive, and each participant has their own.
+
+    Attributes:
+        name: Its name in the results.
+        m: Its `mu` and `sigma` have the default prior normal(m, m).
+        start: A plausible value, around which the chains begin.
+        relative: Whether only its ratios to the other relative parameters matter.
+    """
+
     name: str
-    m: float = 1.0  # mu and sigma have the default prior normal(m, m)
-    start: float = 1.0  # a plausible value
-    relative: bool = False  # only its ratio to the other relative parameters matters
+    m: float = 1.0
+    start: float = 1.0
+    relative: bool = False
 
 
 Design = tuple[list[Parameter], Floats]
@@ -34,6 +41,16 @@ Design = tuple[list[Parameter], Floats]
 
 @dataclass(frozen=True)
 class DriftModel:
+    """What sets the drift on each trial. Add one to `DRIFT_MODELS`, under a key such as "+linear".
+
+    Attributes:
+        design: Takes one category's trials and their distances, whose `values` has one for each
+            trial. Returns the parameters, and the columns that `function` needs: column x trial.
+        function: Takes one participant's parameters, their columns and an array `v`, all in single
+            precision. It fills `v` and returns 0.0. Numba compiles it, so it must use plain loops
+            and make no new array.
+    """
+
     design: Callable[[pd.DataFrame, ScaledDistances], Design]
     function: DriftFunction
 

@@ -20,8 +20,10 @@ Result = TypeVar("Result")
 class Workers:
     """Where tasks run. Results never depend on it.
 
-    `count` limits the local cores, `scheduler` is a running Dask scheduler's address, and
-    `cluster` is a TOML file that describes jobs for SLURM, PBS or SGE.
+    Attributes:
+        count: A number of local cores. By default, all of them.
+        scheduler: Instead, the address of a running Dask scheduler.
+        cluster: Instead, a TOML file that describes jobs for SLURM, PBS or SGE.
     """
 
     count: int | None = None

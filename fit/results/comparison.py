@@ -10,14 +10,29 @@ import pandas as pd
 
 from fit.design.problem import TOTAL
 from fit.drift_models import FREE
+from fit.results import verdict as wording
 from fit.results.ceiling import ceiling_table
 from fit.results.fit import Fit
 from fit.results.leads import verdict_table, winner_of
 from fit.results.predictions import Predictions, predict
+from lookalike.notebook import summary_html
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
+    """Several models, each fitted to each category. `answer()` gives the verdict in words.
+
+    Attributes:
+        fits: Every fit.
+        exclusions: For each participant, how many trials were fitted, and why others were not.
+        suspects: The participants whose data deserve a look.
+        notes: What was converted, left out or assumed on the way.
+        inputs: The input files' hashes, and how the distances were made.
+        sensitivity: The ranking under other priors, if that was asked for.
+        loo: The comparison by PSIS-LOO, if that was asked for.
+        objects: Each image's object, if a manifest stated them.
+    """
+
     fits: list[Fit]
     exclusions: pd.DataFrame
     suspects: pd.DataFrame
@@ -25,7 +40,18 @@ class Comparison:
     inputs: dict[str, Any]
     sensitivity: pd.DataFrame | None = None
     loo: pd.DataFrame | None = None
-    objects: dict[str, int] = field(default_factory=dict)  # see `fit.design.objects.stated_objects`
+    objects: dict[str, int] = field(default_factory=dict)
+
+    def answer(self) -> list[str]:
+        """The verdict, in short paragraphs."""
+        return wording.answer(self)
+
+    def __repr__(self) -> str:
+        return "\n".join(self.answer())
+
+    def _repr_html_(self) -> str:
+        leads = wording.readable_leads(wording.leads_of_best(self))
+        return summary_html(self.answer(), wording.readable_ranking(self.ranking), leads)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -54,6 +80,7 @@ class Comparison:
 
     @property
     def ranking(self) -> pd.DataFrame:
+        """The totals of `table`."""
         return self.table[self.table["category"] == TOTAL]
 
     @property
@@ -62,18 +89,22 @@ class Comparison:
 
     @property
     def converged(self) -> bool:
+        """Whether every fit converged, those under other priors included."""
         tables = [table for table in (self.table, self.sensitivity) if table is not None]
         return all(table["converged"].all() for table in tables)
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
+        """`parameters.csv`: the group's estimates in every fit."""
         return pd.concat([fit.parameters() for fit in self.fits], ignore_index=True)
 
     @cached_property
     def participant_parameters(self) -> pd.DataFrame:
+        """`participant_parameters.csv`: each participant's estimates in every fit."""
         return pd.concat([fit.participant_parameters() for fit in self.fits], ignore_index=True)
 
     def fits_of(self, model: str) -> list[Fit]:
+        """The fits of the `model` of this name, one for each category."""
         return [fit for fit in self.fits if fit.problem.model == model]
 
 

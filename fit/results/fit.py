@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,19 @@ from fit.results.trial_scores import drifts_at, replicate_draws, score_trials
 from fit.sampling.diagnostics import ess_tail, pooled
 from fit.sampling.evidence import Evidence
 from fit.sampling.posterior import MAX_PARTICIPANT_RHAT
+from lookalike.notebook import summary_html
 
 STATISTICS = ["mean", "sd", "q2.5", "q97.5", "rhat", "ess_bulk"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Fit:
+    """One model, fitted to one category.
+
+    `parameters()` and `participant_parameters()` give the estimates, `evidence` has the
+    `log_evidence` and its `error`, and `to_xarray(fit)` gives the draws with their labels.
+    """
+
     problem: Problem
     groups: Floats  # chain x draw x (mu or sigma) x parameter
     thetas: Singles  # chain x draw x parameter x participant
@@ -27,7 +35,7 @@ class Fit:
     evidence: Evidence
     chains_converged: bool
     sweeps: int
-    provenance: dict[str, object]
+    provenance: dict[str, Any]
     # What a file holds in place of a user's own drift function: the result of `drifts`.
     stored_drifts: Singles | None = None
     stored_scores: pd.DataFrame | None = None
@@ -51,13 +59,27 @@ class Fit:
         """Whether the chains converged, and the evidence reached its target error."""
         return self.chains_converged and self.evidence.error <= self.problem.options.target_error
 
+    def __repr__(self) -> str:
+        problem, state = self.problem, "converged" if self.converged else "NOT CONVERGED"
+        return (
+            f"Fit of {problem.model} to {len(problem.participants)} participants in "
+            f"{problem.category}: {state}, log evidence {self.evidence.log_evidence:.2f} ± "
+            f"{self.evidence.error:.2f}"
+        )
+
+    def _repr_html_(self) -> str:
+        estimates = self.parameters().drop(columns=["model", "category", "converged"])
+        return summary_html([repr(self), *self.provenance.get("notes", ())], estimates)
+
     def parameters(self) -> pd.DataFrame:
+        """The posterior of each group mean (`mu_`) and SD (`sigma_`), with its diagnostics."""
         names = {"parameter": group_names(self.problem.parameters)}
         table = self._table(names, self.group_statistics)
         table.insert(table.shape[1] - 1, "ess_tail", ess_tail(self.groups).ravel())
         return table
 
     def participant_parameters(self) -> pd.DataFrame:
+        """The same for each participant's own parameters."""
         people, parameters = self.problem.participants, self.problem.parameters
         names = {
             "participant": np.repeat(people, len(parameters)),
@@ -66,6 +88,7 @@ class Fit:
         return self._table(names, self.participant_statistics.swapaxes(1, 2))
 
     def badly_mixed(self) -> list[str]:
+        """The participants about whom the chains disagree."""
         rhat = self.participant_statistics[STATISTICS.index("rhat")].max(axis=0)
         return [self.problem.participants[i] for i in np.flatnonzero(rhat > MAX_PARTICIPANT_RHAT)]
 

@@ -1,14 +1,15 @@
 """A comparison in plain words, for the terminal and for the report."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from fit.design.problem import TOTAL
 from fit.results.ceiling import ENDINGS
-from fit.results.comparison import Comparison
 from fit.results.fit import Fit
 from fit.results.leads import (
     MIN_OBJECTS,
@@ -22,6 +23,9 @@ from fit.results.leads import (
 from fit.results.predictions import misses
 from fit.sampling.posterior import MAX_GROUP_RHAT, MAX_PARTICIPANT_RHAT
 from lookalike.progress import print_table, terminal
+
+if TYPE_CHECKING:
+    from fit.results.comparison import Comparison
 
 # A prediction is grossly wrong beyond this many SDs, which chance gives once in a million. A
 # condition's accuracy must also be out by this much, as its SD is tiny in a large study.

@@ -9,7 +9,7 @@ from fit.sampling.proposals import no_second_modes
 from fit.sampling.sites import fit_sites
 from fit.sampling.sweeps import Record, Tuning
 
-# The constants of this module were chosen by trial, for speed. None can change a posterior.
+# The constants of this module are tuned for speed. None can change a posterior.
 ARCHIVE_SIZE = 256
 GROUP_ROUNDS = 3
 # Acceptance rates to aim for. A random walk does best between 0.23 and 0.44.

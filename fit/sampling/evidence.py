@@ -33,8 +33,8 @@ from fit.sampling.proposals import (
 )
 from fit.sampling.sites import fit_sites
 
-# The variance of a log-likelihood estimate at which a bridge gains most from its time, found by
-# trial. A *particle* is one importance sample of one participant's parameters.
+# The variance of a log-likelihood estimate at which a bridge gains most from its time. It affects
+# only speed. A *particle* is one importance sample of one participant's parameters.
 BEST_NOISE = 3.0
 PILOT_DRAWS, PILOT_PARTICLES = 8, 32
 # On each side of the bridge. Fewer draws would not give a trustworthy error.
@@ -242,10 +242,10 @@ class _Weigher:
         def batch(start: int, rng: np.random.Generator) -> list[tuple[float, float]]:
             chain, results = self._chain(groups[start], self.thetas[0]), []
             chain = with_mixtures(chain, self.modes.sites.shape[2])
-            for draw in range(start, min(start + BATCH, len(groups))):
-                chain.state.group[:] = groups[draw]
+            for row in range(start, min(start + BATCH, len(groups))):
+                chain.state.group[:] = groups[row]
                 if thetas is not None:
-                    chain.state.theta[:] = thetas[draw]
+                    chain.state.theta[:] = thetas[row]
                 arguments = (self.sites, self.modes, chain, particles, thetas is not None, rng)
                 results.append(integrate_participants(self.target.likelihood, *arguments))
             return results

@@ -15,7 +15,7 @@ from fit.sampling.posterior import MIN_GROUP_ESS, Posterior, Target
 from fit.sampling.proposals import TwoModes
 from fit.sampling.sweeps import Record, new_record, sweep
 
-# The lengths below were chosen by trial, for speed. Convergence is checked whatever they are.
+# The lengths below are tuned for speed. Convergence is checked whatever they are.
 # Warm-up, as (draws, sweeps per draw). The group is held still at first: were it to follow
 # participants who have not yet spread out, its sigmas would collapse.
 HELD_WINDOWS = ((20, 1), (20, 1), (20, 2))

@@ -6,7 +6,7 @@ from fit.hierarchy.truncated_normal import MU, SIGMA
 from fit.numerics.compiled import Floats, Singles
 from fit.sampling.approximation import MAX_Z, whiten
 
-# A parameter is weak if the data raise its precision by less than this factor, chosen by trial.
+# A parameter is weak if the data raise its precision by less than this factor. Tuned for speed.
 WEAK = 1.5
 
 

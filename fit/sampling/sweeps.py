@@ -23,8 +23,8 @@ from fit.sampling.moves import (
 from fit.sampling.proposals import TwoModes
 
 JITTER = 1e-6
-# The share of crossovers that try to jump between modes, by a whole difference. Ter Braak
-# (2006) does so on every tenth step.
+# The share of crossovers that try to jump between modes, by a whole difference. Ter Braak's
+# own software uses 0.1.
 WHOLE_STEPS = 0.15
 
 

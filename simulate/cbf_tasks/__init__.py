@@ -1,12 +1,12 @@
 """The simulations of Riesenhuber and Poggio: the function behind `python -m simulate.cbf`."""
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from lookalike.notebook import summary_html
 from lookalike.progress import progress_bars
 from lookalike.settings import Settings
 from simulate.cbf_tasks.chorus import against_chorus
@@ -51,15 +51,41 @@ class Results:
         summary = by_task.mean().join(by_task.std().add_suffix("_sd")).assign(seeds=by_task.size())
         return summary.reset_index().merge(PAPER, how="left")
 
+    def _repr_html_(self) -> str:
+        return summary_html(["Accuracy over seeds, beside the paper's:"], self.accuracy)
+
     def tables(self) -> dict[str, pd.DataFrame]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def simulate_cbf(*, progress: bool = False, **options: Any) -> Results:
-    """Run every simulation. `options` are the fields of `Simulation`.
+def simulate_cbf(
+    *,
+    seed: int = 0,
+    repeats: int = 3,
+    afferents: int = 256,
+    sigma: float = 0.7,
+    progress: bool = False,
+) -> Results:
+    """Run Riesenhuber and Poggio's simulations of categorical basis functions.
 
     Each seed draws its own training stimuli, and all are tested on the same 126 morphs.
+
+    Args:
+        seed: The first seed.
+        repeats: The number of seeds.
+        afferents: How many of HMAX's 256 features each tuned unit listens to.
+        sigma: The width of each unit's tuning.
+        progress: Show progress.
+
+    Returns:
+        The tables of every simulation.
+
+    Example:
+        >>> from simulate import simulate_cbf
+        >>> simulate_cbf(repeats=1).accuracy["task"].tolist()
+        ['cat_dog', 'cat_dog_30_units', 'three_class', 'breed']
     """
+    options = {"seed": seed, "repeats": repeats, "afferents": afferents, "sigma": sigma}
     settings = Simulation.checked(options, "Options")
     seeds = range(settings.seed, settings.seed + settings.repeats)
     with progress_bars(show=progress) as bars:

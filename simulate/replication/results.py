@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from lookalike.notebook import summary_html
 from simulate.replication.scores import DECISIVE, FALSE_ALARM, RECOVERED, SIZE
 
 # Fewer replicates say little about a group parameter's correlation, or about calibration.
@@ -13,12 +14,27 @@ FEW_REPLICATES = 20
 MIN_FOR_GROUP = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Recovery:
+    """A finished recovery study. `answer()` gives its result in words.
+
+    Attributes:
+        settings: What it was run with.
+        table: The scores, as in `recovery.csv`.
+        replicates: Each replicate's status, as in `replicates.csv`.
+        details: The values behind the figures.
+    """
+
     settings: dict[str, Any]
-    table: pd.DataFrame  # recovery.csv
-    replicates: pd.DataFrame  # replicates.csv: each one's status
-    details: pd.DataFrame  # the values behind the figures
+    table: pd.DataFrame
+    replicates: pd.DataFrame
+    details: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return "\n".join(self.answer())
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.answer(), self.at_largest(self.table))
 
     @property
     def converged(self) -> bool:
@@ -43,6 +59,7 @@ class Recovery:
         return held.assign(**{"no winner": judged - held.sum(axis=1)}).fillna(0).astype(int)
 
     def answer(self) -> list[str]:
+        """The result at the largest size, in sentences."""
         counts, table = self.replicates["status"].value_counts(), self.at_largest(self.table)
         status = f"All {len(self.replicates)} replicates converged."
         if not self.converged:

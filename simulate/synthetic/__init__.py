@@ -14,6 +14,7 @@ from fit.design.priors import group_names
 from fit.numerics.compiled import Floats
 from fit.numerics.streams import random_stream
 from lookalike.errors import InputError
+from lookalike.notebook import summary_html
 from lookalike.tables import write_table
 from simulate.synthetic.population import Population, PopulationSource, draw_participants, pinned
 from simulate.synthetic.scenario import (
@@ -28,12 +29,38 @@ from simulate.synthetic.scenario import (
 DEFAULT_MODEL = "resnet50"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Observers:
+    """Simulated participants.
+
+    Attributes:
+        trials: An ordinary trial table.
+        truth: Each parameter's true `value`. A group parameter's row has no `participant`.
+    """
+
     trials: pd.DataFrame
-    truth: pd.DataFrame  # a group parameter's row has no participant
+    truth: pd.DataFrame
+
+    def __repr__(self) -> str:
+        answered = self.trials[self.trials["response"] != ""]
+        correct = (answered["response"] == "same") == (answered["same_identity"] == 1)
+        return (
+            f"{len(self.trials)} trials of {self.trials['participant'].nunique()} "
+            f"{self.truth['model'].iloc[0]} observers: accuracy {correct.mean():.0%}, median RT "
+            f"{answered['rt'].median():.2f} s, "
+            f"{1 - len(answered) / len(self.trials):.1%} time-outs."
+        )
+
+    def _repr_html_(self) -> str:
+        return summary_html([repr(self)], self.trials.head())
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write `trials.csv` and `truth.csv`.
+
+        Args:
+            folder: Where to write.
+            overwrite: Replace files of those names.
+        """
         files = {Path(folder, "trials.csv"): self.trials, Path(folder, "truth.csv"): self.truth}
         for path in files:
             if path.exists() and not overwrite:
@@ -58,10 +85,29 @@ def simulate_observers(
 ) -> Observers:
     """Run LBA observers through the lab task's design, with lapses and time-outs.
 
-    `stimuli` is a folder or manifest, on which the model's front end is run unless `distances` has
-    it; the default is the package's example. `study` is the lab task's settings, and `trials` the
-    count per category. `pair_sd` is the SD of a drift that each image pair adds for everyone.
-    `model` defaults to that of a fit given as `population`, the first of `distances`, or ResNet50.
+    Args:
+        participants: The number of observers.
+        model: Their drift model. By default, that of a fit given as `population`, the first of
+            `distances`, or `resnet50`.
+        population: The group's parameters: a TOML file, a dictionary, a fit or its `.nc` file. By
+            default they are like those of the paper's participants.
+        distances: Each front end's file or table of distances, by name.
+        stimuli: Your images' folder or manifest. A front end that has no table is run on them. By
+            default, the example's objects.
+        study: The lab task's settings, as a `Study` or its file. By default, the paper's task.
+        trials: The number of trials in each category. By default, the study's.
+        categories: The categories to use. By default, all.
+        lapse: The share of trials that are guesses.
+        pair_sd: The SD of a drift that each image pair adds for everyone. Real people's is 0.07.
+        seed: The same seed gives the same observers, on the list that the lab task would show.
+
+    Returns:
+        Their trials, and their true parameters.
+
+    Example:
+        >>> from simulate import simulate_observers
+        >>> len(simulate_observers(3, trials=40, categories="vosk").trials)
+        120
     """
     options = FitOptions.checked({"seed": seed, "lapse": lapse}, "Options")
     check_pair_sd(pair_sd)

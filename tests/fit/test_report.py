@@ -41,6 +41,7 @@ def study(tmp_path_factory):
     return comparison, folder / "out", trials
 
 
+@pytest.mark.window
 def test_the_page_opens_in_a_browser_with_its_answer_first_and_users_text_as_text(study, tmp_path):
     comparison, out, _ = study
     probe = """<script>onload = () => document.body.dataset.probe = [document.title,
@@ -135,6 +136,26 @@ def test_loo_agrees_with_plain_importance_sampling_on_the_textbook_density(study
     lead = comparison.verdict.set_index(["model", "category"]).loc[("true", "all")]
     assert totals.loc[("true", "all"), "elpd_diff"] == pytest.approx(lead["lead"], rel=0.1)
     assert totals.loc[("true", "all"), "elpd_diff_se"] == lead["lead_se"]
+
+
+def test_loo_smooths_the_weights_that_plain_importance_sampling_gets_wrong(study, monkeypatch):
+    """With a normal likelihood and normal draws, the left-out density is known."""
+    fit, rng = study[0].fits[0], np.random.default_rng(0)
+    # The posterior has an SD of 1, and would have 1.6 without the trial.
+    precision = 1 - 1 / 1.6**2
+    exact = -0.5 * np.log(1 + precision * 1.6**2)
+    made = []
+
+    def densities(likelihood, participant, draws, scratch):
+        made.append(np.exp(-0.5 * precision * rng.standard_normal((len(draws), 60)) ** 2))
+        return made[-1]
+
+    monkeypatch.setattr("fit.results.loo.trial_densities", densities)
+    elpd, pareto_k = pointwise_loo(fit)
+    plain = -np.log(np.mean(1 / np.hstack(made), axis=0))
+    assert np.mean((elpd - exact) ** 2) < 0.7 * np.mean((plain - exact) ** 2)
+    # The weights' tail has a Pareto shape equal to that precision, approached from below.
+    assert 0.4 < pareto_k.mean() < precision + 0.05
 
 
 def test_images_go_to_bayes_factors_in_one_command(study, tmp_path, lookalike):

@@ -107,7 +107,7 @@ def test_the_sampler_finds_the_known_posterior(posteriors):
         "        change += proposal.log_ratio[i] - state.log_ratio[i]\n",
         " - people * log_normaliser(mu, sigma)",
     ],
-    ids=["the carry's Jacobian and population density", "the truncation's normaliser"],
+    ids=["the non-centred update's Jacobian and population density", "the truncation's normaliser"],
 )
 def test_it_does_not_once_a_term_of_an_acceptance_ratio_is_removed(term, tmp_path):
     copy = shutil.copytree(Path(fit.__file__).parent, tmp_path / "fit")

@@ -1,0 +1,14 @@
+from .drift_models import DRIFT_MODELS as DRIFT_MODELS
+from .drift_models import DriftModel as DriftModel
+from .drift_models import Parameter as Parameter
+from .example_study import EXAMPLE_TRIALS as EXAMPLE_TRIALS
+from .netcdf import read_fit as read_fit
+from .netcdf import to_xarray as to_xarray
+from .netcdf import write_fit as write_fit
+from .outputs import read_comparison as read_comparison
+from .parallel.executor import Workers as Workers
+from .pipeline import compare_models as compare_models
+from .pipeline import fit_model as fit_model
+from .report_page import write_report as write_report
+from .results.comparison import Comparison as Comparison
+from .results.fit import Fit as Fit

@@ -1,0 +1,20 @@
+"""How results show themselves in a notebook."""
+
+from collections.abc import Iterable
+from html import escape
+
+import pandas as pd
+
+MAX_ROWS = 30
+
+
+def summary_html(paragraphs: Iterable[str], *tables: pd.DataFrame) -> str:
+    """HTML for a result's `_repr_html_`, in which users' text stays text.
+
+    Args:
+        paragraphs: Plain sentences to show first.
+        tables: Tables to show below them. Long ones are cut in the middle.
+    """
+    options = {"index": False, "max_rows": MAX_ROWS, "float_format": "{:.3f}".format}
+    parts = [f"<p>{escape(text)}</p>" for text in paragraphs]
+    return "".join(parts + [table.to_html(**options) for table in tables if len(table)])
