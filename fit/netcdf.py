@@ -93,7 +93,7 @@ def to_xarray(fit: Fit) -> xr.DataTree:
     constants["drift_signature"] = (("point", "moment_of_drift"), signature)
     scores: dict[str, Any] = {str(name): ("trial", values) for name, values in fit.scores.items()}
     if not attributes["drift_function"]:
-        scores["drift"] = (("replicate", "trial"), fit.drifts())
+        scores["drift"] = (("replicate", "trial"), np.array(list(fit.drifts())))
     names = {name: list(label.categories) for name, label in labels.items()}
     summary = {
         "group": (("statistic", "level", "parameter"), fit.group_statistics),

@@ -22,8 +22,6 @@ RECORD = "comparison.json"
 # Each file, and the attribute of a `Comparison` that it holds.
 TABLES = {
     "comparison.csv": "table",
-    "verdict.csv": "verdict",
-    "ceiling.csv": "ceiling",
     "parameters.csv": "parameters",
     "participant_parameters.csv": "participant_parameters",
     "exclusions.csv": "exclusions",

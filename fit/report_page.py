@@ -25,7 +25,8 @@ PREDICTION_FILES = {
     f"predicted_{name}.csv": name for name in ("conditions", "participants", "pairs")
 }
 BY_DISTANCE = "predicted_distances.csv"
-REPORT_FILES = ("report.html", "figures", BY_DISTANCE, *PREDICTION_FILES)
+VERDICT_FILES = {"verdict.csv": "verdict", "ceiling.csv": "ceiling"}
+REPORT_FILES = ("report.html", "figures", *VERDICT_FILES, BY_DISTANCE, *PREDICTION_FILES)
 WORST, PICTURED, TRACES, CURVES = 12, 6, 4, 12
 # Two categories must share this many participants for a correlation.
 MIN_SHARED = 10
@@ -38,7 +39,7 @@ def write_report(
     images: Images | None = None,
     background: Background = None,
 ) -> None:
-    """Write a comparison's `report.html`, its figures, and its tables of predictions.
+    """Write a comparison's `report.html`, its figures, and its tables of leads and predictions.
 
     Args:
         comparison: A result of `compare_models` or `read_comparison`.
@@ -54,6 +55,8 @@ def write_report(
     """
     folder, table, shown = Path(folder), comparison.table, comparison.predictions
     best, predictions = next(iter(shown.items()))
+    for name, part in VERDICT_FILES.items():
+        write_table(getattr(comparison, part), folder / name, float_format="%.10g")
     for name, part in PREDICTION_FILES.items():
         _stacked(comparison, {m: getattr(p, part) for m, p in shown.items()}, folder / name)
 

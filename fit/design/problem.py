@@ -112,9 +112,9 @@ class Problem:
                 f"{model} has a drift parameter called {repeated[0]!r}, a name that is already in "
                 "use. Give it another."
             )
-        if len(RACE_PRIORS) + len(parameters) > MAX_PARAMETERS:
+        if len(names) > MAX_PARAMETERS:
             raise InputError(
-                f"{model} would have {len(RACE_PRIORS) + len(parameters)} parameters a participant, "
+                f"{model} would have {len(names)} parameters a participant, "
                 f"and the limit is {MAX_PARAMETERS}. Use fewer dimensions."
             )
         fitted = data.trials["fitted"].to_numpy()

@@ -1,5 +1,6 @@
 """A finished fit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -48,7 +49,7 @@ class Fit:
             return self.stored_scores
         return score_trials(self.problem, self.thetas)
 
-    def drifts(self) -> Singles:
+    def drifts(self) -> Iterable[Singles]:
         """Each trial's drift in each data set that is simulated from this fit."""
         if self.stored_drifts is not None:
             return self.stored_drifts

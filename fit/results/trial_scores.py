@@ -1,5 +1,7 @@
 """What a fit says about each of its trials. Leads and shares of variance are sums of these."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -44,14 +46,12 @@ def replicate_draws(thetas: Singles) -> Singles:
     return spaced(pooled(thetas), REPLICATES)
 
 
-def drifts_at(likelihood: Likelihood, draws: Floats | Singles) -> Singles:
+def drifts_at(likelihood: Likelihood, draws: Floats | Singles) -> Iterator[Singles]:
     """Each trial's drift under each of `draws`, which are draw x parameter x participant."""
     scratch = new_scratch(likelihood)
-    drifts = np.empty((len(draws), likelihood.counts.sum()), dtype=np.float32)
-    for row, theta in zip(drifts, draws, strict=True):
+    for theta in draws:
         parameters = np.ascontiguousarray(theta[len(lba.RACE_PARAMETERS) :].T, dtype=np.float32)
-        row[:] = trial_drifts(likelihood, parameters, scratch)
-    return drifts
+        yield trial_drifts(likelihood, parameters, scratch).astype(np.float32)
 
 
 def simulate_trials(
@@ -77,7 +77,8 @@ def held_out_densities(problem: Problem, thetas: Singles) -> Floats:
     draws = spaced(pooled(thetas), SCORED_DRAWS)
     by_trial, by_pair = _moments(likelihood, draws, pairs, new_scratch(likelihood))
     inverse, mean, square = by_trial / len(draws)
-    unpaid = by_pair.var(axis=0) - np.bincount(pairs, square - mean**2)
+    pair_mean, pair_square = by_pair / len(draws)
+    unpaid = pair_square - pair_mean**2 - np.bincount(pairs, square - mean**2)
     return -np.log(inverse) - (unpaid / 2 / np.bincount(pairs))[pairs]
 
 
@@ -97,13 +98,14 @@ def unordered_pairs(numbers: Integers) -> Integers:
 def _moments(
     likelihood: Likelihood, draws: Singles, pairs: Integers, scratch: Singles
 ) -> tuple[Floats, Floats]:
-    """Over draws, each trial's sums of 1 / p, log p and its square; and each pair's log p."""
-    by_trial, by_pair = np.zeros((3, len(pairs))), np.zeros((len(draws), pairs.max() + 1))
-    theta, logs, first = np.empty(draws.shape[1]), np.empty(scratch.shape[1]), 0
-    for participant, count in enumerate(likelihood.counts):
-        own = slice(first, first + count)
-        inverse, total, square = by_trial[0, own], by_trial[1, own], by_trial[2, own]
-        for draw in range(len(draws)):
+    """Sums over draws of each trial's 1 / p, log p and its square, and each pair's last two."""
+    by_trial, by_pair = np.zeros((3, len(pairs))), np.zeros((2, pairs.max() + 1))
+    theta, logs = np.empty(draws.shape[1]), np.empty(scratch.shape[1])
+    for draw in range(len(draws)):
+        pair_logs, first = np.zeros(by_pair.shape[1]), 0
+        for participant, count in enumerate(likelihood.counts):
+            own = slice(first, first + count)
+            inverse, total, square = by_trial[0, own], by_trial[1, own], by_trial[2, own]
             for j in range(len(theta)):
                 theta[j] = draws[draw, j, participant]
             evaluate(likelihood, participant, theta, scratch)
@@ -114,6 +116,9 @@ def _moments(
                 total[trial] += logs[trial]
                 square[trial] += logs[trial] ** 2
             for trial in range(count):
-                by_pair[draw, pairs[first + trial]] += logs[trial]
-        first += count
+                pair_logs[pairs[first + trial]] += logs[trial]
+            first += count
+        for pair, value in enumerate(pair_logs):
+            by_pair[0, pair] += value
+            by_pair[1, pair] += value**2
     return by_trial, by_pair

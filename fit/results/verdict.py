@@ -262,7 +262,7 @@ def fit_warnings(comparison: Comparison) -> list[str]:
             warnings.append(f"NOT CONVERGED: {name}. {_shortfall(fit)}")
         if people := fit.badly_mixed():
             warnings.append(
-                f"{name}: participants who mixed badly "
+                f"{name}: IDs of participants who mixed badly "
                 f"(R-hat over {MAX_PARTICIPANT_RHAT}): {listed(people)}."
                 + " The evidence's error allows for them."
                 * fit.converged

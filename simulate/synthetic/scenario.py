@@ -72,7 +72,7 @@ class Block:
         everyone = one._replace(
             blocks=one.blocks.repeat(people, axis=0), counts=one.counts.repeat(people)
         )
-        drifts = drifts_at(everyone, theta[None])[0].astype(np.float64)
+        drifts = next(drifts_at(everyone, theta[None])).astype(np.float64)
         if pair_sd:
             drifts += np.tile(pair_sd * self._difficulties(rng), people)
         races = np.ascontiguousarray(theta.T, dtype=np.float64)

@@ -27,7 +27,7 @@ def participant(theta, lapse, seed, trials=180):
     distance = single(rng.choice(np.r_[0, 0, 0, rng.uniform(0.3, 2, 9)], trials))
     drift = drift_models.similarity_drift
     blank = pack_lba(counts, np.array([distance] * 3), drift, constants)
-    v = drifts_at(blank, theta[None, :, None])[0].astype(float)
+    v = next(drifts_at(blank, theta[None, :, None])).astype(float)
     same, rt = lba.simulate(v, counts, theta[None], blank.constants, True, rng)
     likelihood = pack_lba(counts, np.array([rt, same, distance]), drift, constants)
     return likelihood, same, single(rt), 1 / (1 + theta[6] * np.exp(theta[5] * distance))
