@@ -15,46 +15,14 @@ from pydantic import Field, field_validator
 
 from lookalike.errors import InputError
 from lookalike.settings import Settings
+from stimuli.front_ends.interface import NETWORK_PACKAGES, Extraction, FrontEnd
 from stimuli.images.backgrounds import background_colour
 from stimuli.images.files import BLACK, WHITE, Colour, contained, fitted
 
 # The paper's networks, with torchvision's ImageNet weights.
 PAPER_NETWORKS = {name: f"{name}.tv_in1k" for name in ("vgg16", "resnet50", "inception_v3")}
 PAPER_FRONT_ENDS = (*PAPER_NETWORKS, "pixels")
-NETWORK_PACKAGES = ("timm", "torch", "torchvision")
 PIXELS_SIDE, HMAX_SIDE = 128, 160
-
-
-class Extraction(Settings):
-    """How to run a front end. The first three are for networks only."""
-
-    layer: str | None = None
-    weights: Path | None = None
-    precision: Literal["float32", "bfloat16"] = "float32"
-    background: Colour | None = None
-    device: str = "auto"
-    batch_size: int = Field(default=8, ge=1, le=4096)
-
-    @field_validator("background", mode="before")
-    @classmethod
-    def _named_colour(cls, colour: Any) -> Any:
-        return background_colour(colour)
-
-
-@dataclass(frozen=True)
-class FrontEnd:
-    """A front end that is ready to run.
-
-    `prepare` turns one RGB image into an array, and `compute` a stack of those into one row of
-    features each. `record` is JSON, and holds everything that the features depend on.
-    `enough` is as in `load_image`.
-    """
-
-    record: dict[str, Any]
-    background: Colour
-    prepare: Callable[[Image.Image], NDArray[Any]]
-    compute: Callable[[NDArray[Any]], NDArray[Any]]
-    enough: int | None = None
 
 
 def _pixels(options: Extraction) -> FrontEnd:
@@ -98,7 +66,6 @@ def _grey_square(image: Image.Image) -> NDArray[np.uint8]:
 
 # A front end that needs no network is one function, listed here.
 WITHOUT_TORCH: dict[str, Callable[[Extraction], FrontEnd]] = {"pixels": _pixels, "hmax": _hmax}
-BUILT_IN = (*PAPER_NETWORKS, *WITHOUT_TORCH)
 
 
 def check_front_end(name: str) -> None:
@@ -109,17 +76,29 @@ def check_front_end(name: str) -> None:
     if name in PAPER_NETWORKS:
         require_networks(name)
     elif name not in WITHOUT_TORCH:
-        _networks(name).timm_name(name)
+        _timm_name(name)
 
 
 def open_front_end(
     front_end: Any, options: Extraction, preprocess: Callable[[Image.Image], Any] | None = None
 ) -> FrontEnd:
-    """Load a front end, given its name or a `torch.nn.Module`."""
+    """Load a front end.
+
+    Args:
+        front_end: Its name, or a `torch.nn.Module`.
+        options: How to run it.
+        preprocess: For a module, a function from an RGB image to its input.
+    """
     if not isinstance(front_end, str):
-        return _networks(type(front_end).__name__).from_module(front_end, options, preprocess)
+        require_networks(type(front_end).__name__)
+        from stimuli.front_ends.networks import from_module
+
+        return from_module(front_end, options, preprocess)
     if front_end not in WITHOUT_TORCH:
-        return _networks(front_end).from_timm(front_end, options)
+        full_name = _timm_name(front_end)
+        from stimuli.front_ends.networks import from_timm
+
+        return from_timm(front_end, full_name, options)
     if options.layer or options.weights or options.precision != "float32":
         raise InputError(f"{front_end} is no network, so it has no layer, weights or precision.")
     return WITHOUT_TORCH[front_end](options)
@@ -133,6 +112,8 @@ def require_networks(name: str) -> None:
         )
 
 
-def _networks(name: str) -> ModuleType:
+def _timm_name(name: str) -> str:
     require_networks(name)
-    return importlib.import_module("stimuli.front_ends.networks")
+    from stimuli.front_ends.networks import timm_name
+
+    return timm_name(PAPER_NETWORKS.get(name, name), built_in=[*PAPER_NETWORKS, *WITHOUT_TORCH])

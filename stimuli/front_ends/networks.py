@@ -18,7 +18,7 @@ from PIL import Image
 
 from lookalike.errors import InputError
 from lookalike.provenance import versions
-from stimuli.front_ends import BUILT_IN, NETWORK_PACKAGES, PAPER_NETWORKS, Extraction, FrontEnd
+from stimuli.front_ends.interface import NETWORK_PACKAGES, Extraction, FrontEnd
 from stimuli.images.files import WHITE, fitted
 
 Forward = Callable[[torch.Tensor], Any]
@@ -27,14 +27,19 @@ Forward = Callable[[torch.Tensor], Any]
 logging.getLogger("timm.models._builder").addFilter(lambda note: "AuxLogits" not in str(note.msg))
 
 
-def timm_name(name: str) -> str:
-    """A model's full name in timm: its architecture and the tag of its weights."""
-    name = PAPER_NETWORKS.get(name, name.removeprefix("timm/"))
+def timm_name(name: str, *, built_in: list[str]) -> str:
+    """A model's full name in timm: its architecture and the tag of its weights.
+
+    Args:
+        name: A name in timm, with or without a tag.
+        built_in: The other front ends' names, which are offered if this one is unknown.
+    """
+    name = name.removeprefix("timm/")
     tagged = timm.list_pretrained()
     if not (name in tagged or name in timm.list_models()):
-        close = difflib.get_close_matches(name.lower(), [*BUILT_IN, *tagged], n=3)
+        close = difflib.get_close_matches(name.lower(), [*built_in, *tagged], n=3)
         raise InputError(
-            f"There is no front end {name!r}. Use {', '.join(BUILT_IN)} or the name of a timm "
+            f"There is no front end {name!r}. Use {', '.join(built_in)} or the name of a timm "
             f"model.{' Close names: ' + ', '.join(close) + '.' if close else ''}"
         )
     tag = None if "." in name else getattr(timm.get_pretrained_cfg(name), "tag", None)
@@ -44,9 +49,15 @@ def timm_name(name: str) -> str:
     return twin if twin in tagged else full_name
 
 
-def from_timm(name: str, options: Extraction) -> FrontEnd:
-    """A timm model's penultimate layer, a CLIP's embedding, or the layer that `options` names."""
-    full_name, device = timm_name(name), _device(options.device)
+def from_timm(name: str, full_name: str, options: Extraction) -> FrontEnd:
+    """A timm model's penultimate layer, a CLIP's embedding, or the layer that `options` names.
+
+    Args:
+        name: What the user called it, for the record.
+        full_name: The result of `timm_name`.
+        options: How to run it.
+    """
+    device = _device(options.device)
     model = _with_weights(full_name, options.weights) if options.weights else _pretrained(full_name)
     repository = model.pretrained_cfg.get("hf_hub_id")
     embeds = _ends_in_embedding(full_name, model)
@@ -76,7 +87,10 @@ def _ends_in_embedding(name: str, model: Any) -> bool:
 def from_module(
     module: Any, options: Extraction, preprocess: Callable[[Image.Image], Any] | None
 ) -> FrontEnd:
-    """A module's output, or the layer that `options` names. The module itself is left as it is."""
+    """A module's output, or the layer that `options` names. The module itself is left as it is.
+
+    `preprocess` turns an RGB image into the module's input, in place of timm's usual steps.
+    """
     if not isinstance(module, torch.nn.Module):
         raise InputError(f"A front end is a name or a torch.nn.Module, not {type(module)}.")
     if options.weights:

@@ -1,0 +1,49 @@
+"""What every kind of front end is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import Field, field_validator
+
+from lookalike.settings import Settings
+from stimuli.images.backgrounds import background_colour
+from stimuli.images.files import Colour
+
+# What a network needs. Here, because they are looked for before any of them is imported.
+NETWORK_PACKAGES = ("timm", "torch", "torchvision")
+
+
+class Extraction(Settings):
+    """How to run a front end. The first three are for networks only."""
+
+    layer: str | None = None
+    weights: Path | None = None
+    precision: Literal["float32", "bfloat16"] = "float32"
+    background: Colour | None = None
+    device: str = "auto"
+    batch_size: int = Field(default=8, ge=1, le=4096)
+
+    @field_validator("background", mode="before")
+    @classmethod
+    def _named_colour(cls, colour: Any) -> Any:
+        return background_colour(colour)
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """A front end that is ready to run.
+
+    `prepare` turns one RGB image into an array, and `compute` a stack of those into one row of
+    features each. `record` is JSON, and holds everything that the features depend on.
+    `enough` is as in `load_image`.
+    """
+
+    record: dict[str, Any]
+    background: Colour
+    prepare: Callable[[Image.Image], NDArray[Any]]
+    compute: Callable[[NDArray[Any]], NDArray[Any]]
+    enough: int | None = None
