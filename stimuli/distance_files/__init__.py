@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from lookalike.errors import InputError
 from lookalike.table_files import column_key
 from lookalike.tables import Table, keyword, read_table
-from stimuli.distance_files.array_files import is_array_file, read_array_file
 from stimuli.distance_files.records import HDF5_SUFFIXES, read_record
-from stimuli.distance_files.rsatoolbox_files import read_rsatoolbox
 from stimuli.features import Features
 from stimuli.geometry.distance_tables import (
     ROUNDING,
@@ -39,6 +37,10 @@ def read_distances(source: str | Path | pd.DataFrame | Distances) -> Distances:
     Returns:
         The distances, with the record of how they were made if lookalike made them.
     """
+    # Here, so that the writer, which imports `records`, waits for neither h5py nor SciPy.
+    from stimuli.distance_files.array_files import is_array_file, read_array_file
+    from stimuli.distance_files.rsatoolbox_files import read_rsatoolbox
+
     if isinstance(source, Distances):
         return source
     if isinstance(source, pd.DataFrame):
