@@ -5,6 +5,7 @@ whether their mean is zero. For two-level factors this is the repeated-measures 
 every term has its own error. It allows for people who differ in the effect itself.
 """
 
+import gc
 from collections.abc import Iterable, Iterator
 from itertools import combinations, product
 
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from statsmodels.regression.linear_model import OLS
+from statsmodels.stats.multitest import multipletests
 
 from analysis.describe.measures import factors_of, has_error, with_pooled
 
@@ -44,9 +46,18 @@ def estimate_effects(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _holm(p: pd.Series) -> pd.Series:
-    # statsmodels' own runs the garbage collector on every call, which costs seconds here.
-    ordered = p.dropna().sort_values()
-    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+    """Holm's adjustment of one family of tests. A term that could not be tested does not count."""
+    tested = p.dropna()
+    if tested.empty:
+        return p
+    # statsmodels collects garbage on every call, which takes about 60 ms unless the objects that
+    # exist already are set aside.
+    gc.freeze()
+    try:
+        adjusted = multipletests(tested, method="holm")[1]
+    finally:
+        gc.unfreeze()
+    return pd.Series(adjusted, tested.index).reindex(p.index)
 
 
 def _contrasts(cells: pd.DataFrame) -> Iterator[tuple[str, str, Iterable[tuple[str, float]]]]:
