@@ -1,11 +1,14 @@
 """From labelled images, through a front end and a CBF, to category responses and distances."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from lookalike.errors import InputError
 from lookalike.table_files import column_key
@@ -13,6 +16,7 @@ from stimuli.cbf import CBF, Units, output_distances
 from stimuli.extraction import image_features
 from stimuli.features import check_request
 from stimuli.geometry.distance_tables import DistanceMatrix
+from stimuli.images.backgrounds import Background
 from stimuli.images.lists import Images, list_images, manifest_of
 from stimuli.manifest import read_manifest
 from stimuli.tuned_units import Covering, InvariantUnits, TunedUnits, check_exemplars
@@ -38,7 +42,15 @@ def categorise_images(
     sigma: float | None = None,
     pool_views: bool = False,
     seed: int = 0,
-    **options: Any,
+    layer: str | None = None,
+    weights: str | Path | None = None,
+    background: Background = None,
+    device: str = "auto",
+    precision: str = "float32",
+    batch_size: int = 8,
+    preprocess: Callable[[Image.Image], Any] | None = None,
+    cache: bool = True,
+    progress: bool = False,
 ) -> Categorisation:
     """Train a CBF on a manifest's column `label`, and give its responses to `images`.
 
@@ -60,14 +72,27 @@ def categorise_images(
     check_exemplars(len(manifest))
     check_request(len(list_images(images)), "euclidean", "Images")
 
-    learnt = image_features(manifest, front_end, **options)
+    features_of = partial(
+        image_features,
+        front_end=front_end,
+        layer=layer,
+        weights=weights,
+        background=background,
+        device=device,
+        precision=precision,
+        batch_size=batch_size,
+        preprocess=preprocess,
+        cache=cache,
+        progress=progress,
+    )
+    learnt = features_of(manifest)
     tuned = TunedUnits.cover(learnt, rng=np.random.default_rng(seed), **covering.model_dump())
     inputs: Units = InvariantUnits(tuned, objects) if pool_views else tuned
     cbf = CBF(inputs).fit(learnt, labels, objects=objects)
     shown, outputs = learnt, cbf.read_out.held_out
     accuracy = float(np.mean(outputs.idxmax(axis=1) == labels))
     if train is not None:
-        shown = image_features(images, front_end, **options)
+        shown = features_of(images)
         outputs = cbf.respond(shown)
     distances = output_distances(
         outputs,

@@ -30,7 +30,7 @@ def command(
         progress=True,
         random=random,
         scheme=scheme,
-        angles=comma_list(angles),
+        angles=comma_list(angles) or (),
         elevation=elevation,
         pixels=pixels,
         seed=seed,

@@ -1,9 +1,8 @@
 """A set of stimuli: exemplars of each family at each view, with masks and a manifest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,12 +37,32 @@ class ObjectSet(SetSettings):
         return tuple(dict.fromkeys(families))
 
 
-def render_objects(out: str | Path, *, progress: bool = False, **options: Any) -> pd.DataFrame:
+def render_objects(
+    out: str | Path,
+    *,
+    families: Sequence[str] = tuple(FAMILIES),
+    exemplars: int = 50,
+    angles: Sequence[float | str] = (10, 30),
+    elevation: float = 15,
+    pixels: int = 256,
+    variation: float = 0.9,
+    seed: int = 0,
+    progress: bool = False,
+) -> pd.DataFrame:
     """Draw novel objects and their masks into a folder, and return its manifest.
 
     `options` are the fields of `ObjectSet`. An image depends on neither the other families nor
     the number of exemplars, so a larger set with the same seed extends a smaller one.
     """
+    options = {
+        "families": families,
+        "exemplars": exemplars,
+        "angles": angles,
+        "elevation": elevation,
+        "pixels": pixels,
+        "variation": variation,
+        "seed": seed,
+    }
     settings = ObjectSet.checked(options, "Options")
     pictures = list(object_pictures(settings))
     return write_image_set(Path(out), pictures, settings.model_dump(mode="json"), progress=progress)

@@ -27,6 +27,7 @@ def command(
     ] = None,
 ) -> None:
     """Render families of novel 3D objects, with a mask for each family and a manifest."""
+    from stimuli.families import FAMILIES
     from stimuli.objects import render_objects
 
     if figure:
@@ -37,12 +38,12 @@ def command(
         out,
         progress=True,
         exemplars=exemplars,
-        angles=comma_list(angles),
+        angles=comma_list(angles) or (),
         elevation=elevation,
         pixels=pixels,
         variation=variation,
         seed=seed,
-        **({} if families is None else {"families": comma_list(families)}),
+        families=list(FAMILIES) if families is None else comma_list(families) or (),
     )
     count = (manifest["role"] == "object").sum()
     print(f"{out} holds {count} images, their masks and manifest.csv.")

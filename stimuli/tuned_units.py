@@ -36,13 +36,20 @@ class TunedUnits:
 
     @classmethod
     def cover(
-        cls, features: Features, *, rng: np.random.Generator | None = None, **options: Any
+        cls,
+        features: Features,
+        *,
+        units: int | None = None,
+        afferents: int | None = None,
+        sigma: float | None = None,
+        rng: np.random.Generator | None = None,
     ) -> "TunedUnits":
         """A unit for each image, or `units` of them by k-means, which draws on `rng`.
 
         Each listens to the `afferents` features that are strongest at its centre. `sigma` is by
         default the median distance from the images to the centres, leaving out those of 0.
         """
+        options = {"units": units, "afferents": afferents, "sigma": sigma}
         settings, values = Covering.checked(options, "Options"), features.checked_values()
         check_exemplars(len(values))
         if (afferents := settings.afferents or values.shape[1]) > values.shape[1]:

@@ -28,6 +28,7 @@ from stimuli.front_ends import (
 )
 from stimuli.geometry.distance_tables import DistanceMatrix
 from stimuli.images.backgrounds import (
+    Background,
     background_colour,
     is_blank,
     refuse_merged,
@@ -50,7 +51,15 @@ def image_distances(
     *,
     only: Iterable[str] | None = None,
     metric: str = "euclidean",
-    **options: Any,
+    layer: str | None = None,
+    weights: str | Path | None = None,
+    background: Background = None,
+    device: str = "auto",
+    precision: str = "float32",
+    batch_size: int = 8,
+    preprocess: Callable[[Image.Image], Any] | None = None,
+    cache: bool = True,
+    progress: bool = False,
 ) -> DistanceMatrix:
     """The distance between every two images. The other arguments are those of `image_features`.
 
@@ -58,7 +67,20 @@ def image_distances(
     """
     files = list_images(images, only=only)
     check_request(len(files), metric, str(images) if isinstance(images, str | Path) else "Images")
-    return image_features(files, front_end, **options).distances(metric)
+    features = image_features(
+        files,
+        front_end,
+        layer=layer,
+        weights=weights,
+        background=background,
+        device=device,
+        precision=precision,
+        batch_size=batch_size,
+        preprocess=preprocess,
+        cache=cache,
+        progress=progress,
+    )
+    return features.distances(metric)
 
 
 def image_features(
@@ -66,10 +88,15 @@ def image_features(
     front_end: Any,
     *,
     only: Iterable[str] | None = None,
+    layer: str | None = None,
+    weights: str | Path | None = None,
+    background: Background = None,
+    device: str = "auto",
+    precision: str = "float32",
+    batch_size: int = 8,
     preprocess: Callable[[Image.Image], Any] | None = None,
     cache: bool = True,
     progress: bool = False,
-    **options: Any,
 ) -> Features:
     """One feature vector per image. `images` and `only` are as in `list_images`.
 
@@ -77,6 +104,14 @@ def image_features(
     `torch.nn.Module`. `preprocess` turns an RGB image into a module's input. `options` are the
     fields of `Extraction`. A module is never cached, since nothing shows when its code changes.
     """
+    options = {
+        "layer": layer,
+        "weights": weights,
+        "background": background,
+        "device": device,
+        "precision": precision,
+        "batch_size": batch_size,
+    }
     settings = Extraction.checked(options, "Options")
     named = isinstance(front_end, str)
     if named and preprocess:

@@ -1,6 +1,6 @@
 """Pictures of cat/dog morphs, with a mask and a manifest for matching by kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import combinations_with_replacement
 from pathlib import Path
@@ -33,11 +33,29 @@ class MorphSet(SetSettings):
     elevation: Elevation = 10
 
 
-def render_morphs(out: str | Path, *, progress: bool = False, **options: Any) -> pd.DataFrame:
+def render_morphs(
+    out: str | Path,
+    *,
+    random: int | None = None,
+    scheme: str = "cat_dog",
+    angles: Sequence[float | str] = (-10,),
+    elevation: float = 10,
+    pixels: int = 256,
+    seed: int = 0,
+    progress: bool = False,
+) -> pd.DataFrame:
     """Draw morphs and a mask into a folder, and return its manifest.
 
     `options` are the fields of `MorphSet`. The manifest's `kind` is the class under `scheme`.
     """
+    options = {
+        "random": random,
+        "scheme": scheme,
+        "angles": angles,
+        "elevation": elevation,
+        "pixels": pixels,
+        "seed": seed,
+    }
     settings = MorphSet.checked(options, "Options")
     morph_rng, mask_rng = np.random.default_rng(settings.seed).spawn(2)
     if settings.random is None:
