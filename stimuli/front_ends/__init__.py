@@ -1,23 +1,16 @@
 """Front ends, which turn images into features. Nothing here imports torch until it must."""
 
-import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
-from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import Field, field_validator
 
 from lookalike.errors import InputError
-from lookalike.settings import Settings
 from stimuli.front_ends.interface import NETWORK_PACKAGES, Extraction, FrontEnd
-from stimuli.images.backgrounds import background_colour
-from stimuli.images.files import BLACK, WHITE, Colour, contained, fitted
+from stimuli.images.files import BLACK, WHITE, contained, fitted
 
 # The paper's networks, with torchvision's ImageNet weights.
 PAPER_NETWORKS = {name: f"{name}.tv_in1k" for name in ("vgg16", "resnet50", "inception_v3")}
