@@ -24,7 +24,7 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="For the reliability's random halves.")] = 0,
 ) -> None:
     """Describe behaviour without a model: accuracy, d', RTs, effects and reliability."""
-    from analysis.behaviour_report import check_folder, write_report
+    from analysis.behaviour_report import check_folder, write_behaviour_report
     from analysis.behaviour_report.text import findings
     from analysis.describe import describe_behaviour
     from lookalike.progress import terminal
@@ -40,7 +40,7 @@ def command(
     )
     for note in behaviour.notes:
         terminal(stderr=True).print(note, soft_wrap=True)
-    page = write_report(behaviour, out)
+    page = write_behaviour_report(behaviour, out)
     terminal().print(*findings(behaviour), sep="\n")
     terminal().print(f"The report is {page}", soft_wrap=True)
 

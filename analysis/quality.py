@@ -16,10 +16,22 @@ from experiment.quality.rules import (
 
 
 def suspect_participants(trials: pd.DataFrame) -> pd.DataFrame:
-    """One row, with its `reason` in plain words, per suspect `participant` and `category`.
+    """Find signs of guessing, swapped keys, one key, fast guesses and time-outs.
 
-    `trials` comes from `read_trials`, with its time-outs and fast guesses still in it. A category
-    with too few of a participant's trials is not judged.
+    A category with fewer than 20 of a participant's trials is not judged.
+
+    Args:
+        trials: A table from `read_trials`, with its time-outs and fast guesses still in it.
+
+    Returns:
+        One row for each suspect `participant` and `category`, with its `reason` in plain words.
+
+    Example:
+        >>> import pandas as pd
+        >>> from analysis import suspect_participants
+        >>> trials = pd.DataFrame({"same_identity": [0, 1] * 20, "response": "same", "rt": 0.6})
+        >>> suspect_participants(trials.assign(participant="01", category="cups"))["reason"][0]
+        'One key gave 100% of answers.'
     """
     in_several = (trials.groupby("participant")["category"].nunique() > 1).to_dict()
     answers, rt = answers_of(trials), trials["rt"].to_numpy()

@@ -44,7 +44,18 @@ MEASURES = {
 
 
 def animal(weights: ArrayLike) -> Shape:
-    """The mixture of the six `PROTOTYPES` in these proportions. It faces right."""
+    """A mixture of three cats and three dogs, as a shape that faces right.
+
+    Args:
+        weights: The proportions of cat1, cat2, cat3, dog1, dog2 and dog3. They need not sum to 1.
+
+    Returns:
+        A shape, for `posed` and `portrait`.
+
+    Example:
+        >>> from stimuli import animal, portrait
+        >>> portrait(animal([0, 0, 0, 0.5, 0.3, 0.2]), area=0.16, pixels=64).save("mongrel.png")
+    """
     return [solid for part in animal_parts(weights) for solid in part]
 
 

@@ -19,16 +19,34 @@ from stimuli.geometry.distance_tables import DistanceMatrix
 from stimuli.images.backgrounds import Background
 from stimuli.images.lists import Images, list_images, manifest_of
 from stimuli.manifest import read_manifest
+from stimuli.notebook import PREVIEW, preview_html
 from stimuli.tuned_units import Covering, InvariantUnits, TunedUnits, check_exemplars
 
 
 @dataclass(frozen=True)
 class Categorisation:
+    """The result of `categorise_images`.
+
+    Attributes:
+        distances: The Euclidean distances between the images' responses.
+        outputs: The responses, with a row for each image and a column for each class.
+        accuracy: The share of training images that are classed rightly when their object is left
+            out.
+        cbf: The trained model.
+    """
+
     distances: DistanceMatrix
-    outputs: pd.DataFrame  # image x class
-    # The share of training images that are classed rightly when their object is left out.
+    outputs: pd.DataFrame
     accuracy: float
     cbf: CBF
+
+    def __repr__(self) -> str:
+        images, classes = self.outputs.shape
+        accuracy = f"{self.accuracy:.1%} right on left-out objects"
+        return f"<Categorisation: {images} images, {classes} classes, {accuracy}>"
+
+    def _repr_html_(self) -> str:
+        return preview_html(self, self.outputs.iloc[:PREVIEW, :PREVIEW])
 
 
 def categorise_images(
@@ -52,12 +70,43 @@ def categorise_images(
     cache: bool = True,
     progress: bool = False,
 ) -> Categorisation:
-    """Train a CBF on a manifest's column `label`, and give its responses to `images`.
+    """Train categorical basis functions (a CBF) on labelled images, and give their responses.
 
-    `label` is by default `kind`, or `category` if there is none. Without `train`, the CBF learns
-    from `images`, and each response comes from weights fitted without that image's object:
-    responses to learnt images would only repeat their labels. `units`, `afferents` and `sigma`
-    are as in `TunedUnits.cover`, and `options` as in `image_features`.
+    `image_features` gives the details of the arguments from `layer` on.
+
+    Args:
+        images: The images to respond to, as in `image_features`. Without `train`, they need a
+            manifest.
+        front_end: A front end's name or a `torch.nn.Module`, as in `image_features`.
+        train: A manifest, or a folder with one, to learn from. Without it, the CBF learns from
+            `images`, and each response comes from weights fitted without that image's object:
+            responses to learnt images would only repeat their labels.
+        label: The manifest's column to learn. The default is `kind`, or else `category`.
+        units: This many tuned units, placed by k-means. The default is one on each training image.
+        afferents: How many features a tuned unit listens to: those that are strongest at its
+            centre. The default is all.
+        sigma: The tuned units' width. The default is the median distance from the images to the
+            centres, leaving out those of 0.
+        pool_views: Whether to learn from view-invariant units, one for each object.
+        seed: Sets the starts of k-means.
+        layer: The network's layer to read.
+        weights: A local file of weights for a timm model.
+        background: The colour behind transparent areas.
+        device: Where a network runs.
+        precision: "float32" or "bfloat16", for a network.
+        batch_size: Images to run at a time.
+        preprocess: For a module, a function from an RGB image to its input.
+        cache: Whether to keep features on disk and reuse them.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The responses, the distances between them, the accuracy and the trained CBF.
+
+    Example:
+        >>> from stimuli import categorise_images, render_objects
+        >>> manifest = render_objects("few", families=["korb1", "vosk"], exemplars=2, pixels=32)
+        >>> list(categorise_images(manifest, "pixels", cache=False).outputs)
+        ['korb1', 'vosk']
     """
     covering = Covering.checked({"units": units, "afferents": afferents, "sigma": sigma}, "Options")
     if pool_views and units:

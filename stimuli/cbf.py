@@ -21,12 +21,16 @@ SILENT = 1e-9
 
 
 class Units(Protocol):
+    """Anything that can be a CBF's input."""
+
     def respond(self, features: Features) -> ArrayLike:
         """The activity of each unit, shaped image x unit."""
 
 
 @dataclass(frozen=True)
 class ReadOut:
+    """What training gives a CBF: the linear map from its inputs to its category units."""
+
     classes: pd.Index
     weights: Floats  # input x class
     bias: Floats
@@ -36,10 +40,19 @@ class ReadOut:
 
 
 class CBF:
-    """One unit for each class, trained to give 1 for its class and -1 for the others.
+    """Categorical basis functions: a unit per class, trained to give 1 for it and -1 for others.
 
-    `inputs` are tuned units, invariant units or other fitted CBFs. Fitting changes none of them,
-    so any number of schemes can share them.
+    Args:
+        inputs: Tuned units, invariant units or other fitted CBFs. Fitting changes none of them, so
+            any number of schemes can share them.
+
+    Example:
+        >>> import numpy as np
+        >>> from stimuli import CBF, Features, TunedUnits
+        >>> features = Features(("a", "b", "c", "d"), np.array([[0.0], [1], [5], [6]]))
+        >>> cbf = CBF(TunedUnits.cover(features)).fit(features, ["cat", "cat", "dog", "dog"])
+        >>> list(cbf.predict(features))
+        ['cat', 'cat', 'dog', 'dog']
     """
 
     def __init__(self, *inputs: Units) -> None:
@@ -50,6 +63,7 @@ class CBF:
 
     @property
     def read_out(self) -> ReadOut:
+        """The fitted weights, their penalty, and the responses to left-out objects."""
         if self._read_out is None:
             raise InputError("This CBF has not been trained. Call its fit first.")
         return self._read_out
@@ -57,10 +71,16 @@ class CBF:
     def fit(
         self, features: Features, labels: Iterable[Any], *, objects: Iterable[Any] | None = None
     ) -> Self:
-        """Ridge regression, with the penalty that best predicts each left-out training object.
+        """Train by ridge regression, with the penalty that best predicts left-out objects.
 
-        `labels` and `objects` have one entry for each image: in order, or as a Series indexed by
-        image name. Without `objects`, each image is an object of its own.
+        Args:
+            features: The training images' features.
+            labels: Each image's class, in order, or as a Series indexed by image name.
+            objects: Each image's object, likewise, so that its views are left out together. By
+                default each image is an object of its own.
+
+        Returns:
+            This CBF.
         """
         codes, classes = _coded(labels, features, "labels")
         if len(classes) < 2:
@@ -81,25 +101,50 @@ class CBF:
         return self
 
     def respond(self, features: Features) -> pd.DataFrame:
-        """A row for each image and a column for each class's unit."""
+        """The category units' activity.
+
+        Args:
+            features: Any images' features, computed as the training images' were.
+
+        Returns:
+            A row for each image and a column for each class.
+        """
         fitted = self.read_out
         outputs = self._activity(features) @ fitted.weights + fitted.bias
         return _frame(outputs, features, fitted.classes)
 
     def predict(self, features: Features) -> pd.Series:
-        """For each image, the class of the most active unit."""
+        """Classify images.
+
+        Args:
+            features: Any images' features, computed as the training images' were.
+
+        Returns:
+            For each image, the class of the most active unit.
+        """
         return self.respond(features).idxmax(axis=1)
 
     def distances(self, features: Features) -> DistanceMatrix:
-        """Euclidean distances between the images' responses."""
+        """How far apart images are for the category units.
+
+        Args:
+            features: Any images' features, computed as the training images' were.
+
+        Returns:
+            The Euclidean distances between the images' responses.
+        """
         return output_distances(self.respond(features), features)
+
+    def __repr__(self) -> str:
+        state = f"{len(self._read_out.classes)} classes" if self._read_out else "not trained"
+        return f"<CBF: {state}>"
 
     def _activity(self, features: Features) -> Floats:
         return np.hstack([np.asarray(units.respond(features)) for units in self.inputs])
 
 
 def output_distances(outputs: pd.DataFrame, features: Features, **record: Any) -> DistanceMatrix:
-    """Distances between a CBF's responses to `features`, with a record of both."""
+    """Distances between a CBF's `outputs` for `features`. `record` joins their `made_with`."""
     made_with = dict(features.made_with) | {"cbf": {"classes": list(map(str, outputs)), **record}}
     name = features.made_with.get("front_end", "features")
     made_with["front_end"] = f"CBF on {name}"

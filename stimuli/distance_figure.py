@@ -22,21 +22,29 @@ MARKER = 1 / 13
 
 
 @figure_style()
-def distance_figure(
+def draw_distances(
     distances: DistanceMatrix, images: Images | None = None, *, background: Background = None
 ) -> Figure:
-    """Draw both panels, grouped by category where `images` has a manifest.
+    """Draw a table of distances beside a map of it, by multidimensional scaling.
 
-    Every image is a dot, and as many as fit without overlapping are shown as pictures. Of more
-    than 1,000 images, 1,000 evenly spaced ones are drawn.
+    Every image is a dot, and as many as fit without overlapping are shown as pictures. Of more than
+    1,000 images, 1,000 evenly spaced ones are drawn.
 
     Args:
         distances: A square table.
-        images: Its images, as in `list_images`, if they are to be shown.
-        background: The colour behind transparent images, as in `backgrounds.picture`.
+        images: Its images, as in `image_features`, if they are to be shown. With a manifest, they
+            are grouped by category.
+        background: The colour behind transparent images. By default it is white, or black if white
+            would hide an image.
 
     Returns:
-        The matrix on the left, and the map on the right.
+        A Matplotlib figure, with the matrix on the left and the map on the right.
+
+    Example:
+        >>> import numpy as np
+        >>> from stimuli import Features, draw_distances
+        >>> distances = Features(("a", "b", "c"), np.eye(3)).distances()
+        >>> figure = draw_distances(distances)
     """
     if not isinstance(distances, DistanceMatrix):
         raise InputError(f"{distances.source} lists pairs, and the figure needs a square table.")
@@ -58,6 +66,10 @@ def distance_figure(
     if len(shown) < len(distances.images):
         figure.suptitle(f"{len(shown)} of {len(distances.images)} images")
     return figure
+
+
+# The name in the manual of version 0.1.0. The package cannot export it, as it is this module's.
+distance_figure = draw_distances
 
 
 def _draw_matrix(axes: Axes, values: Floats, shown: pd.DataFrame, measure: str) -> None:

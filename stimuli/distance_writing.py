@@ -20,10 +20,20 @@ SUFFIXES = (".csv", ".csv.gz", *HDF5_SUFFIXES)
 def write_distances(
     distances: DistanceMatrix, path: str | Path, *, digits: int = 8, half: bool = False
 ) -> None:
-    """Write a square table (.csv or .csv.gz) or rsatoolbox's HDF5 (.h5 or .hdf5).
+    """Write a distance file, and beside it `FILE.json`, which records how it was made.
 
-    `FILE.json` beside it records how the distances were made. `half` leaves a table's upper
-    triangle empty, and `digits` is its number of significant digits.
+    Args:
+        distances: The table.
+        path: A .csv or .csv.gz file for a square table, or .h5 or .hdf5 for rsatoolbox. It may
+            replace only a distance file that lookalike wrote, and nobody has edited.
+        digits: A square table's significant digits.
+        half: Whether to leave a square table's upper triangle empty.
+
+    Example:
+        >>> import numpy as np
+        >>> from stimuli import Features, write_distances
+        >>> distances = Features(("a", "b", "c"), np.eye(3)).distances()
+        >>> write_distances(distances, "distances.csv")
     """
     path = Path(path)
     check_destination(path)

@@ -76,9 +76,9 @@ def command(
     write_distances(distances, out)
     print(f"Wrote the distances between {len(distances.images)} images to {out}")
     if figure:
-        from stimuli.distance_figure import distance_figure
+        from stimuli.distance_figure import draw_distances
 
-        drawn = distance_figure(distances, source, background=background)
+        drawn = draw_distances(distances, source, background=background)
         print(f"Drew {save_figure(drawn, figure.with_suffix(''))}")
 
 

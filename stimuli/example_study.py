@@ -15,12 +15,33 @@ DIGITS = 5
 
 
 def example_manifest() -> pd.DataFrame:
-    """The manifest of `stimuli.render` with its defaults. The images are not in the package."""
+    """The manifest of the example study's objects, which are those of `render_objects`.
+
+    Returns:
+        A row for each image and mask. It has no `path`, as the images are not in the package.
+
+    Example:
+        >>> from stimuli import example_manifest
+        >>> list(example_manifest()["category"].unique())
+        ['plim1', 'plim2', 'korb1', 'korb2', 'vosk']
+    """
     return check_manifest(read_table(FOLDER / MANIFEST, expect=COLUMNS))
 
 
 def example_distance_files(folder: Path = FOLDER) -> dict[str, Path]:
-    """Each front end's table of distances between the example's objects."""
+    """Find the tables of distances between the example study's objects.
+
+    Args:
+        folder: Where they are. The default is the copy in the package.
+
+    Returns:
+        Each table's path, by the name of its front end.
+
+    Example:
+        >>> from stimuli import example_distance_files
+        >>> list(example_distance_files())
+        ['vgg16', 'resnet50', 'inception_v3', 'pixels', 'hmax']
+    """
     return {name: folder / f"{name}.csv.gz" for name in FRONT_ENDS}
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from lookalike.errors import InputError
 from stimuli.geometry.distance_tables import DistanceMatrix
 from stimuli.geometry.squared_distances import among_rows
+from stimuli.notebook import PREVIEW, preview_html
 
 METRICS = ("euclidean", "cosine", "correlation")
 MAX_IMAGES = 10_000
@@ -18,7 +20,21 @@ MAX_FEATURE_BYTES = 4 * 2**30
 
 @dataclass(frozen=True)
 class Features:
-    """One row of `values` for each image. `made_with` records the front end."""
+    """A vector of features for each image, from `image_features` or an array of your own.
+
+    Attributes:
+        images: The images' names.
+        values: The features, with one row for each image.
+        source: What messages call them.
+        made_with: The front end, its weights and their revision, if lookalike computed them.
+        image_hashes: The SHA-256 of each image's file, if lookalike computed them.
+
+    Example:
+        >>> import numpy as np
+        >>> from stimuli import Features
+        >>> Features(("a", "b"), np.array([[0, 0], [3, 4]])).distances().between(["a"], ["b"])
+        array([5.])
+    """
 
     images: tuple[str, ...]
     values: NDArray[Any]
@@ -27,7 +43,14 @@ class Features:
     image_hashes: Mapping[str, str] = field(default_factory=dict)
 
     def distances(self, metric: str = "euclidean") -> DistanceMatrix:
-        """Euclidean distances, or 1 minus the cosine or the correlation of each two rows."""
+        """The distance between every two images.
+
+        Args:
+            metric: "euclidean", or "cosine" or "correlation" for 1 minus that similarity.
+
+        Returns:
+            The distances, with the record of these features.
+        """
         check_request(len(self.images), metric, self.source)
         values = self.checked_values()
         squared = among_rows(values, None if metric == "euclidean" else self._standardisers(metric))
@@ -42,7 +65,11 @@ class Features:
         )
 
     def checked_values(self) -> NDArray[Any]:
-        """`values`, if they are one row of finite numbers for each image."""
+        """Refuse features that are not one row of finite numbers for each image.
+
+        Returns:
+            `values`, as an array.
+        """
         values = np.asarray(self.values)
         if values.ndim != 2 or not values.size or len(values) != len(self.images):
             raise InputError(f"{self.source} must have one row for each image.")
@@ -50,6 +77,13 @@ class Features:
             if not np.isfinite(row).all():
                 raise InputError(f"{self.source}: {name!r} has missing or infinite features.")
         return values
+
+    def __repr__(self) -> str:
+        return f"<Features: shape {np.shape(self.values)}, from {self.source}>"
+
+    def _repr_html_(self) -> str:
+        corner = self.checked_values()[:PREVIEW, :PREVIEW]
+        return preview_html(self, pd.DataFrame(corner, self.images[:PREVIEW]))
 
     def _standardisers(self, metric: str) -> NDArray[np.float64]:
         """Each row's shift, and its length after that shift."""
@@ -66,6 +100,7 @@ class Features:
 
 
 def check_request(count: int, metric: str, source: str) -> None:
+    """Refuse an unknown metric, or a `count` of images from `source` that is out of range."""
     if metric not in METRICS:
         raise InputError(f"There is no metric {metric!r}. Choose from {', '.join(METRICS)}.")
     if not 2 <= count <= MAX_IMAGES:

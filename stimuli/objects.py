@@ -49,10 +49,31 @@ def render_objects(
     seed: int = 0,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Draw novel objects and their masks into a folder, and return its manifest.
+    """Draw novel objects, a mask for each family and a manifest into a folder.
 
-    `options` are the fields of `ObjectSet`. An image depends on neither the other families nor
-    the number of exemplars, so a larger set with the same seed extends a smaller one.
+    An image depends on neither the other families nor the number of exemplars, so a larger set with
+    the same seed extends a smaller one.
+
+    Args:
+        out: The folder. One that holds other stimuli is refused. A rerun with the same options
+            draws only the files that are missing.
+        families: Any of plim1, plim2, korb1, korb2 and vosk.
+        exemplars: Objects in each family, from 2 to 2,000.
+        angles: One view for each turn about the vertical, in degrees.
+        elevation: Degrees from which the camera looks down.
+        pixels: Each image's width and height, from 32 to 2,048.
+        variation: From 0.1 to 1. Less makes a family's objects more alike.
+        seed: Another seed gives other objects.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The folder's manifest, as `read_manifest` gives it.
+
+    Example:
+        >>> from stimuli import render_objects
+        >>> manifest = render_objects("few", families=["korb1"], exemplars=2, pixels=32)
+        >>> list(manifest["image"])
+        ['korb1_01_1.png', 'korb1_01_2.png', 'korb1_02_1.png', 'korb1_02_2.png', 'korb1_mask.png']
     """
     options = {
         "families": families,

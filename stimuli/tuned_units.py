@@ -27,7 +27,21 @@ class Covering(Settings):
 
 @dataclass(frozen=True)
 class TunedUnits:
-    """Stimulus-space-covering units, each a Gaussian around a centre. Build them with `cover`."""
+    """Units that cover a stimulus space, each a Gaussian around a centre. Build them with `cover`.
+
+    Attributes:
+        centres: Each unit's preferred features, shaped unit x feature.
+        connected: Whether each unit listens to each feature. Those are its afferents.
+        sigma: The Gaussians' width.
+        made_with: The record of the front end whose features they take.
+
+    Example:
+        >>> import numpy as np
+        >>> from stimuli import Features, TunedUnits
+        >>> features = Features(("a", "b", "c", "d"), np.array([[0.0], [1], [5], [6]]))
+        >>> TunedUnits.cover(features, sigma=1).respond(features)[0].round(2)
+        array([1.  , 0.61, 0.  , 0.  ])
+    """
 
     centres: NDArray[Any]
     connected: NDArray[np.bool_]  # unit x feature
@@ -44,10 +58,20 @@ class TunedUnits:
         sigma: float | None = None,
         rng: np.random.Generator | None = None,
     ) -> "TunedUnits":
-        """A unit for each image, or `units` of them by k-means, which draws on `rng`.
+        """Place units over the space that some images span.
 
-        Each listens to the `afferents` features that are strongest at its centre. `sigma` is by
-        default the median distance from the images to the centres, leaving out those of 0.
+        Args:
+            features: The training images' features.
+            units: This many tuned units, placed by k-means. The default is one on each training
+                image.
+            afferents: How many features a tuned unit listens to: those that are strongest at its
+                centre. The default is all.
+            sigma: The tuned units' width. The default is the median distance from the images to the
+                centres, leaving out those of 0.
+            rng: The random numbers for k-means, which are needed only with `units`.
+
+        Returns:
+            The units.
         """
         options = {"units": units, "afferents": afferents, "sigma": sigma}
         settings, values = Covering.checked(options, "Options"), features.checked_values()
@@ -69,7 +93,14 @@ class TunedUnits:
         return cls(centres, connected, sigma, _front_end_of(features))
 
     def respond(self, features: Features) -> Floats:
-        """Image x unit: exp(-d^2 / (2 sigma^2)), where d is the distance over the afferents."""
+        """Each unit's exp(-d^2 / (2 sigma^2)), where d is the distance over its afferents.
+
+        Args:
+            features: Any images' features, computed as the training images' were.
+
+        Returns:
+            The activity, shaped image x unit.
+        """
         values = features.checked_values()
         if _front_end_of(features) != self.made_with or values.shape[1] != self.centres.shape[1]:
             raise InputError(
@@ -79,23 +110,49 @@ class TunedUnits:
         squared = to_centres(values, self.centres, self.connected)
         return np.exp(-squared / (2 * self.sigma**2))
 
+    def __repr__(self) -> str:
+        afferents = self.connected[0].sum()
+        return (
+            f"<TunedUnits: {len(self.centres)} with {afferents} afferents, sigma {self.sigma:.3g}>"
+        )
+
 
 class InvariantUnits:
-    """A unit for each object, which takes the maximum of the units tuned to its views."""
+    """A unit for each object, which takes the maximum of the units tuned to its views.
+
+    Args:
+        views: Tuned units, one for each view of each object.
+        objects: The object of each of those units, in order.
+
+    Example:
+        >>> import numpy as np
+        >>> from stimuli import Features, InvariantUnits, TunedUnits
+        >>> features = Features(("a", "b", "c", "d"), np.array([[0.0], [1], [5], [6]]))
+        >>> units = InvariantUnits(TunedUnits.cover(features), ["oak", "oak", "elm", "elm"])
+        >>> units.respond(features).shape
+        (4, 2)
+    """
 
     def __init__(self, views: TunedUnits, objects: Iterable[Any]) -> None:
-        """`objects` names the object of each of the view-tuned units, in order."""
         self.views = views
         self.codes, self.objects = pd.factorize(pd.Series(list(objects)), use_na_sentinel=False)
         if len(self.codes) != len(views.centres):
             raise InputError(f"There are {len(self.codes)} objects for {len(views.centres)} units.")
 
     def respond(self, features: Features) -> Floats:
-        """Image x object, in the order of `objects`."""
+        """The strongest response among each object's views.
+
+        Args:
+            features: Any images' features, computed as the training images' were.
+
+        Returns:
+            The activity, shaped image x object, in the order of the attribute `objects`.
+        """
         return pd.DataFrame(self.views.respond(features).T).groupby(self.codes).max().to_numpy().T
 
 
 def check_exemplars(count: int) -> None:
+    """Refuse a `count` of training images that is over the limit."""
     if count > MAX_EXEMPLARS:
         raise InputError(f"The limit is {MAX_EXEMPLARS} training images, not {count}.")
 

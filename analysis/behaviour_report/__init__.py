@@ -39,12 +39,33 @@ def check_folder(out: Path) -> None:
     check_claim(out, "behaviour", OUTPUTS)
 
 
-def write_report(behaviour: Behaviour, out: str | Path) -> Path:
-    """Write every table, figure and `report.html` into a folder, and return the page's path."""
+def write_behaviour_report(behaviour: Behaviour, out: str | Path) -> Path:
+    """Write every table as CSV, every figure as PDF and PNG, and `report.html`.
+
+    Args:
+        behaviour: The result of `describe_behaviour`.
+        out: The folder. One that holds other files by these names is refused.
+
+    Returns:
+        The page's path.
+
+    Example:
+        >>> import pandas as pd
+        >>> from analysis import describe_behaviour, write_behaviour_report
+        >>> answers = {"same_identity": [1, 1, 0, 0], "response": ["same"] * 3 + ["different"]}
+        >>> trials = pd.DataFrame(answers).assign(
+        ...     participant="01", study_image=list("abcd"), test_image=list("abba"), rt=0.6
+        ... )
+        >>> write_behaviour_report(describe_behaviour(trials), "behaviour").name
+        'report.html'
+    """
     out = Path(out)
     with claimed(out, "behaviour", OUTPUTS):
         _write_files(behaviour, out)
     return out / "report.html"
+
+
+write_report = write_behaviour_report  # The name in the manual of version 0.1.0.
 
 
 def _write_files(behaviour: Behaviour, out: Path) -> None:

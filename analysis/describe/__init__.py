@@ -21,13 +21,29 @@ from analysis.quality import suspect_participants
 from experiment.quality.rules import FAST_GUESS_SECONDS
 from experiment.trials import TrialSource, read_trials
 from lookalike.errors import InputError
+from stimuli.notebook import PREVIEW, preview_html
 
 FATES = ("analysed", "unanswered", "too_fast", "too_slow", "excluded")
 
 
 @dataclass(frozen=True)
 class Behaviour:
-    """Each table is saved as a CSV file of the same name. docs/behaviour.md has the columns."""
+    """The result of `describe_behaviour`. docs/behaviour.md has each table's columns.
+
+    Attributes:
+        overall: Mean accuracy, d', criterion and median RT in each category.
+        conditions: Mean accuracy and median RT by identity, viewpoint and size.
+        sensitivity: Hits, false alarms, d' and criterion by viewpoint and size.
+        rt_quantiles: The RT quantiles of correct and of wrong answers in each condition.
+        effects: The tests of identity, viewpoint, size and their interactions.
+        reliability: Each measure's split-half reliability.
+        participants: Each participant's scores, and how many of their trials were left out.
+        participant_conditions: Each participant's scores in each condition.
+        suspects: The participants whose data deserve a look, and why.
+        settings: The options that were used.
+        notes: Remarks from reading the trial tables.
+        files: The files that were read.
+    """
 
     overall: pd.DataFrame
     conditions: pd.DataFrame
@@ -42,6 +58,16 @@ class Behaviour:
     notes: list[str]
     files: list[str]
 
+    def __repr__(self) -> str:
+        study = self.overall.iloc[-1]
+        size = f"{study['trials']:,} trials from {study['participants']:,} participants"
+        return f"<Behaviour: {size}, {study['accuracy']:.1%} correct>"
+
+    def _repr_html_(self) -> str:
+        shown = ["participants", "trials", "accuracy", "d_prime", "criterion", "median_rt"]
+        # The tail, since the last row is the one that spans the categories.
+        return preview_html(self, self.overall.set_index("category")[shown].tail(PREVIEW))
+
 
 def describe_behaviour(
     trials: TrialSource | Iterable[TrialSource],
@@ -52,10 +78,28 @@ def describe_behaviour(
     mix_run_modes: bool = False,
     seed: int = 0,
 ) -> Behaviour:
-    """Accuracy, d', criterion, RT quantiles, effects and reliability of files or DataFrames.
+    """Measure accuracy, d', criterion, RT quantiles, effects and reliability, with no model.
 
-    Answers from `min_rt` to `max_rt` seconds count, except those of the participants in
-    `exclude`. `seed` sets the random halves for the reliability, and nothing else.
+    Args:
+        trials: Trial tables, as files, folders or DataFrames.
+        min_rt: Leave out faster answers, in seconds.
+        max_rt: Leave out slower answers, in seconds.
+        exclude: The ID or IDs of participants to leave out.
+        mix_run_modes: Whether to keep pilot and simulated runs beside real ones.
+        seed: Sets the random halves for the reliability, and nothing else.
+
+    Returns:
+        The tables, which `write_behaviour_report` turns into files and a page.
+
+    Example:
+        >>> import pandas as pd
+        >>> from analysis import describe_behaviour
+        >>> answers = {"same_identity": [1, 1, 0, 0], "response": ["same"] * 3 + ["different"]}
+        >>> trials = pd.DataFrame(answers).assign(
+        ...     participant="01", study_image=list("abcd"), test_image=list("abba"), rt=0.6
+        ... )
+        >>> describe_behaviour(trials).overall["accuracy"].item()
+        0.75
     """
     if not 0 <= min_rt < np.inf or not (max_rt is None or min_rt < max_rt < np.inf):
         raise InputError("--min-rt must be 0 or more, and below --max-rt. Both are in seconds.")

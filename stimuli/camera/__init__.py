@@ -24,7 +24,20 @@ class Outline:
 
 
 def posed(shape: Shape, angle: float, elevation: float = 15) -> Shape:
-    """A shape turned by `angle` degrees about the vertical, and seen from `elevation` above."""
+    """Turn a shape to the view from which it is to be drawn.
+
+    Args:
+        shape: A list of solids, from `animal` or `stimuli.solids`.
+        angle: Its turn about the vertical, in degrees.
+        elevation: Degrees from which the camera looks down.
+
+    Returns:
+        The turned shape, for `portrait`.
+
+    Example:
+        >>> from stimuli import animal, posed
+        >>> facing_us = posed(animal([1, 0, 0, 0, 0, 0]), angle=-90)
+    """
     return moved(shape, turn(x=elevation, y=angle))
 
 
@@ -42,9 +55,23 @@ def outline_of(shape: Shape) -> Outline:
 
 
 def portrait(shape: Shape, *, area: float, pixels: int = 256) -> Image.Image:
-    """A posed shape, centred and scaled to cover the share `area` of the picture.
+    """Draw a shape, centred and scaled to cover a given share of the picture.
 
-    A shape that would not fit at that size is made smaller, never cut off.
+    Args:
+        shape: A list of solids, usually from `posed`.
+        area: The share to cover. A shape that would not fit at that size is made smaller, never cut
+            off.
+        pixels: The picture's width and height.
+
+    Returns:
+        An RGBA image of the shape in grey, with a mean level of 128, on a transparent ground.
+
+    Example:
+        >>> from stimuli import portrait, posed
+        >>> from stimuli.solids import ellipsoid
+        >>> egg = ellipsoid([0, 0, 0], [0.6, 0.4, 0.4])
+        >>> portrait(posed(egg, angle=30), area=0.2, pixels=64).size
+        (64, 64)
     """
     outline = outline_of(shape)
     side = max(np.sqrt(outline.area / area), outline.extent / MAX_FILL)

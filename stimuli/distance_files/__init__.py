@@ -28,14 +28,20 @@ PAIR_COLUMNS = ("study_image", "test_image")
 def read_distances(source: str | Path | pd.DataFrame | Distances) -> Distances:
     """Read a square table with image names on both axes, or a table with one row per pair.
 
-    Also read are rsatoolbox's HDF5, and the arrays of `read_array_file`, where features give
-    Euclidean distances.
+    Also read are rsatoolbox's HDF5, and arrays in .npy, .mat, HDF5 or .txt files, where features
+    give Euclidean distances. docs/distances.md has the formats.
 
     Args:
         source: A file, a DataFrame, or distances that were read before.
 
     Returns:
-        The distances, with the record of how they were made if lookalike made them.
+        A `DistanceMatrix` or `PairDistances`, with the record of how it was made if lookalike made
+        it.
+
+    Example:
+        >>> from stimuli import example_distance_files, read_distances
+        >>> read_distances(example_distance_files()["resnet50"])
+        <DistanceMatrix: 500 images, euclidean, from ...resnet50.csv.gz>
     """
     # Here, so that the writer, which imports `records`, waits for neither h5py nor SciPy.
     from stimuli.distance_files.array_files import is_array_file, read_array_file

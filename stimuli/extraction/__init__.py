@@ -61,9 +61,38 @@ def image_distances(
     cache: bool = True,
     progress: bool = False,
 ) -> DistanceMatrix:
-    """The distance between every two images. The other arguments are those of `image_features`.
+    """The distance between every two images, in the features of a front end.
 
-    The result's `made_with` records the model, its weights and their revision.
+    `image_features` gives the details of the arguments from `layer` on.
+
+    Args:
+        images: A folder, a manifest (its file or its DataFrame), a list of paths, or paths by name.
+            A manifest's masks are left out.
+        front_end: "pixels", "hmax", "vgg16", "resnet50", "inception_v3", any timm model's name, or
+            a `torch.nn.Module`.
+        only: Use just the images that these names match, such as those of a trial table.
+        metric: "euclidean", or "cosine" or "correlation" for 1 minus that similarity.
+        layer: The network's layer to read.
+        weights: A local file of weights for a timm model.
+        background: The colour behind transparent areas.
+        device: Where a network runs.
+        precision: "float32" or "bfloat16", for a network.
+        batch_size: Images to run at a time.
+        preprocess: For a module, a function from an RGB image to its input.
+        cache: Whether to keep features on disk and reuse them.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The distances. Their `made_with` records the model, its weights and their revision.
+
+    Example:
+        >>> from PIL import Image
+        >>> from stimuli import image_distances
+        >>> for colour in ("red", "blue"):
+        ...     Image.new("RGB", (32, 32), colour).save(f"{colour}.png")
+        >>> distances = image_distances(".", "pixels", metric="cosine", cache=False)
+        >>> distances.between(["red"], ["blue"])
+        array([1.])
     """
     files = list_images(images, only=only)
     check_request(len(files), metric, str(images) if isinstance(images, str | Path) else "Images")
@@ -98,11 +127,37 @@ def image_features(
     cache: bool = True,
     progress: bool = False,
 ) -> Features:
-    """One feature vector per image. `images` and `only` are as in `list_images`.
+    """Turn each image into a vector of features, with a front end.
 
-    `front_end` is `pixels`, `hmax`, one of the paper's networks, a timm model's name, or a
-    `torch.nn.Module`. `preprocess` turns an RGB image into a module's input. `options` are the
-    fields of `Extraction`. A module is never cached, since nothing shows when its code changes.
+    Args:
+        images: A folder, a manifest (its file or its DataFrame), a list of paths, or paths by name.
+            A manifest's masks are left out.
+        front_end: "pixels", "hmax", "vgg16", "resnet50", "inception_v3", any timm model's name, or
+            a `torch.nn.Module`.
+        only: Use just the images that these names match, such as those of a trial table.
+        layer: The name of a network's layer, such as "layer3". The default is the penultimate
+            layer, or a module's output.
+        weights: A local file of weights for a timm model, in place of the downloaded ones.
+        background: The colour behind transparent areas, as a name, "#808080" or three levels. The
+            default is white, or black for HMAX.
+        device: Where a network runs, such as "cpu" or "cuda". "auto" takes a GPU if there is one.
+        precision: "float32", or the less exact "bfloat16", for a network.
+        batch_size: Images to run at a time.
+        preprocess: For a module, a function from an RGB image to its input.
+        cache: Whether to keep features on disk and reuse them. A module's are never kept, since
+            nothing shows when its code changes.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The features, with a record of how they were made.
+
+    Example:
+        >>> from PIL import Image
+        >>> from stimuli import image_features
+        >>> for colour in ("red", "blue"):
+        ...     Image.new("RGB", (32, 32), colour).save(f"{colour}.png")
+        >>> image_features(["red.png", "blue.png"], "pixels", cache=False).values.shape
+        (2, 49152)
     """
     options = {
         "layer": layer,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lookalike.errors import InputError
 from stimuli.images.names import UnmatchedError, match_names
+from stimuli.notebook import PREVIEW, preview_html
 
 # Differences below this share of the largest distance are rounding.
 ROUNDING = 1e-3
@@ -19,15 +20,29 @@ UNSTATED = "unstated"
 
 @dataclass(frozen=True)
 class DistanceMatrix:
-    """The distance between every two images. Build one with `checked`."""
+    """The distance between every two images. Build one from your own array with `checked`.
+
+    Attributes:
+        images: The images' names.
+        values: The square table, in that order on both axes.
+        measure: The metric, such as "euclidean", or "unstated".
+        source: What messages call them.
+        made_with: The front end, its weights and their revision, if lookalike computed them.
+        image_hashes: The SHA-256 of each image's file, if lookalike computed them.
+
+    Example:
+        >>> import numpy as np
+        >>> from stimuli import DistanceMatrix
+        >>> distances = DistanceMatrix.checked(["a.png", "b.png"], np.array([[0, 2], [2, 0]]))
+        >>> distances.between(["a", "a"], ["b", "a"])
+        array([2., 0.])
+    """
 
     images: tuple[str, ...]
     values: NDArray[np.float64]
     measure: str = UNSTATED
     source: str = "the distances"
-    # The front end, its weights and their revision, where we computed the distances.
     made_with: Mapping[str, Any] = field(default_factory=dict)
-    # The SHA-256 of each image's file, where we computed the distances.
     image_hashes: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -40,7 +55,18 @@ class DistanceMatrix:
         source: str = "the distances",
         rows: Iterable[int] | None = None,
     ) -> "DistanceMatrix":
-        """Refuse what cannot be distances. `rows` are the images' rows in their file."""
+        """Build a table, and refuse values that cannot be distances.
+
+        Args:
+            images: The images' names, each once.
+            values: A symmetric table with zeros on its diagonal, and nothing negative or missing.
+            measure: The metric's name.
+            source: What messages call the table.
+            rows: The images' row numbers in their file, for messages.
+
+        Returns:
+            The table.
+        """
         names = tuple(images)
         values = np.array(values, dtype=np.float64)
         if values.shape != (len(names), len(names)):
@@ -70,16 +96,52 @@ class DistanceMatrix:
         return cls(names, values, measure, source)
 
     def between(self, study: Iterable[str], test: Iterable[str]) -> NDArray[np.float64]:
-        """The distance of each pair, found by name."""
+        """Look pairs up by name.
+
+        Args:
+            study: Each pair's first image, with or without its folder and extension.
+            test: Each pair's second image.
+
+        Returns:
+            One distance for each pair.
+        """
         return self.values[_positions(study, test, self.images, self.source)]
 
     def to_frame(self) -> pd.DataFrame:
+        """The table for pandas.
+
+        Returns:
+            A square DataFrame with the images' names on both axes.
+        """
         return pd.DataFrame(self.values, pd.Index(self.images, name="image"), self.images)
+
+    def __repr__(self) -> str:
+        measure = "" if self.measure == UNSTATED else f", {self.measure}"
+        return f"<DistanceMatrix: {len(self.images)} images{measure}, from {self.source}>"
+
+    def _repr_html_(self) -> str:
+        names = self.images[:PREVIEW]
+        return preview_html(self, pd.DataFrame(self.values[:PREVIEW, :PREVIEW], names, names))
 
 
 @dataclass(frozen=True)
 class PairDistances:
-    """Listed pairs, each with its squared difference on one dimension or more."""
+    """Distances of listed pairs only, which `read_distances` gives for a table of pairs.
+
+    Attributes:
+        images: The names of the images that occur.
+        pairs: Each pair's two positions in `images`.
+        squared: Each pair's squared difference on one dimension or more.
+        measure: The metric, such as "euclidean", or "unstated".
+        source: What messages call them.
+
+    Example:
+        >>> import pandas as pd
+        >>> from stimuli import read_distances
+        >>> table = pd.DataFrame({"study_image": ["a"], "test_image": ["b"], "distance": [2]})
+        >>> read_distances(table).between(["b"], ["a"])
+        array([2.])
+    """
 
     images: tuple[str, ...]
     pairs: NDArray[np.intp]
@@ -88,10 +150,27 @@ class PairDistances:
     source: str = "the distances"
 
     def between(self, study: Iterable[str], test: Iterable[str]) -> NDArray[np.float64]:
-        """The distance of each pair, found by name in either order."""
+        """Look pairs up by name, in either order.
+
+        Args:
+            study: Each pair's first image, with or without its folder and extension.
+            test: Each pair's second image.
+
+        Returns:
+            One distance for each pair.
+        """
         return np.sqrt(self.squared_between(study, test).sum(axis=1))
 
     def squared_between(self, study: Iterable[str], test: Iterable[str]) -> NDArray[np.float64]:
+        """Look up the squared differences that make up each pair's distance.
+
+        Args:
+            study: Each pair's first image, with or without its folder and extension.
+            test: Each pair's second image.
+
+        Returns:
+            An array shaped pair x dimension.
+        """
         first, second = _positions(study, test, self.images, self.source)
         listed = pd.Index(self.pairs[:, 0] * len(self.images) + self.pairs[:, 1])
         rows = listed.get_indexer(first * len(self.images) + second)
@@ -101,6 +180,16 @@ class PairDistances:
             pair = f"{self.images[first[i]]!r} and {self.images[second[i]]!r}"
             raise UnmatchedError(i, f"the pair {pair} is not in {self.source}.")
         return np.where((rows < 0)[:, None], 0.0, self.squared[rows])
+
+    def __repr__(self) -> str:
+        size = f"{len(self.pairs)} pairs of {len(self.images)} images"
+        return f"<PairDistances: {size}, from {self.source}>"
+
+    def _repr_html_(self) -> str:
+        names = np.array(self.images, dtype=object)[self.pairs[:PREVIEW]]
+        pairs = pd.DataFrame(names, columns=["study_image", "test_image"])
+        distance = np.sqrt(self.squared[:PREVIEW].sum(axis=1))
+        return preview_html(self, pairs.assign(distance=distance))
 
 
 Distances = DistanceMatrix | PairDistances

@@ -19,11 +19,25 @@ ROLES = {"object": "object", "": "object", "mask": "mask"}
 
 
 def read_manifest(folder_or_file: str | Path, *, pattern: str | None = None) -> pd.DataFrame:
-    """One row per image: `image`, `category`, `object`, `view`, `role`, any others, and `path`.
+    """Read what each image shows, from a manifest or from the files' names.
 
-    Give a manifest, a folder that has a `manifest.csv`, or a folder and a `pattern` such as
-    `{category}_{object}_{view}`. An object is known by its category and `object` together.
-    A mask has the `role` "mask", and an empty `object` and `view`.
+    An object is known by its category and `object` together. A mask has the `role` "mask", and an
+    empty `object` and `view`.
+
+    Args:
+        folder_or_file: A manifest, a folder that has a `manifest.csv`, or, with a pattern, any
+            folder of images.
+        pattern: How the files are named, such as "{category}_{object}_{view}".
+
+    Returns:
+        One row per image: `image`, `category`, `object`, `view`, `role`, any others, and `path`.
+
+    Example:
+        >>> from PIL import Image
+        >>> from stimuli import read_manifest
+        >>> Image.new("RGB", (8, 8)).save("chairs_oak_front.png")
+        >>> list(read_manifest(".", pattern="{category}_{object}_{view}")["object"])
+        ['oak']
     """
     location = Path(folder_or_file)
     if pattern is not None:
@@ -41,6 +55,7 @@ def read_manifest(folder_or_file: str | Path, *, pattern: str | None = None) -> 
 
 
 def write_manifest(manifest: pd.DataFrame, path: Path) -> None:
+    """Write a manifest with its format's version, and without this computer's paths."""
     stored = manifest.drop(columns="path", errors="ignore")
     write_table(stored.assign(format_version=FORMAT_VERSION), path, float_format="%.6g")
 

@@ -44,9 +44,27 @@ def render_morphs(
     seed: int = 0,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Draw morphs and a mask into a folder, and return its manifest.
+    """Draw morphs of three cats and three dogs, a mask and a manifest into a folder.
 
-    `options` are the fields of `MorphSet`. The manifest's `kind` is the class under `scheme`.
+    Args:
+        out: The folder. One that holds other stimuli is refused. A rerun with the same options
+            draws only the files that are missing.
+        random: Draw this many random mixtures, from 6 to 10,000. By default, the 126 morphs on the
+            lines between the prototypes are drawn.
+        scheme: What the manifest's `kind` is: "cat_dog", "three_class" or "breed".
+        angles: One view for each turn, in degrees. At 0 an animal faces right.
+        elevation: Degrees from which the camera looks down.
+        pixels: Each image's width and height, from 32 to 2,048.
+        seed: Another seed gives other mixtures and another mask.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The folder's manifest, with each scheme's label and each prototype's weight.
+
+    Example:
+        >>> from stimuli import render_morphs
+        >>> list(render_morphs("pets", random=6, pixels=32)["kind"][:2])
+        ['cat', 'dog']
     """
     options = {
         "random": random,

@@ -106,6 +106,15 @@ def test_one_id_or_numbers_may_be_excluded(study, exclude):
     assert people.query("excluded > 0")["participant"].tolist() == ["10"]
 
 
+def test_a_notebook_shows_the_overall_scores_with_names_escaped(study):
+    result = describe_behaviour(study(0, category=NASTY), min_rt=0)
+    summary = f"576 trials from 12 participants, {result.overall['accuracy'][0]:.1%} correct"
+    assert repr(result) == f"<Behaviour: {summary}>"
+    html = result._repr_html_()
+    assert all(part in html for part in (summary, "d_prime", "=&lt;script&gt;"))
+    assert "<script" not in html
+
+
 def test_a_users_own_files_are_not_replaced(tmp_path):
     (tmp_path / "participants.csv").write_text("name,age\n")
     with pytest.raises(InputError, match=r"participants\.csv would be overwritten"):

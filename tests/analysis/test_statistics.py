@@ -79,6 +79,13 @@ def test_effects_equal_a_repeated_measures_anova(study, measure):
     np.testing.assert_allclose(ours["p_holm"], multipletests(ours["p"], method="holm")[1])
 
 
+def test_holm_counts_only_the_terms_that_could_be_tested(study):
+    partial = study(0, viewpoint_cost=0.3).query("same_identity == 1 or viewpoint == 'different'")
+    effects = effects_of(partial).query("measure == 'log_rt'")
+    assert effects["p_holm"].isna().tolist() == effects["p"].isna().tolist()
+    assert effects["p_holm"].min() / effects["p"].min() == pytest.approx(5)
+
+
 def test_a_known_effect_is_recovered_even_from_an_incomplete_design(study):
     trials = study(0, people=300, viewpoint_cost=0.1)
     partial = trials.query("same_identity == 1 or viewpoint == 'different'")

@@ -3,7 +3,7 @@ import pytest
 from matplotlib.offsetbox import AnnotationBbox
 from scipy.spatial.distance import pdist, squareform
 
-from stimuli.distance_figure import distance_figure
+from stimuli import draw_distances
 from stimuli.extraction import image_distances
 from stimuli.geometry.scaling import scaling_map
 from stimuli.images.files import load_image
@@ -25,7 +25,7 @@ def test_a_tetrahedron_has_the_stress_of_the_best_square():
 def test_pictures_and_categories_are_joined_by_name(rendered):
     objects = rendered[rendered["role"] == "object"].sample(frac=1, random_state=0)
     distances = image_distances(objects, "pixels")
-    matrix, scaling = distance_figure(distances, rendered).axes[:2]
+    matrix, scaling = draw_distances(distances, rendered).axes[:2]
     labels = [label.get_text() for label in matrix.get_yticklabels()]
     order = [i for c in labels for i, name in enumerate(distances.images) if name.startswith(c)]
     assert np.array_equal(matrix.images[0].get_array(), distances.values[np.ix_(order, order)])
