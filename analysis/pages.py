@@ -20,7 +20,13 @@ def write_page(
 ) -> None:
     """Render a package's template, with its figures embedded and also saved in `figures/`.
 
-    In a template, `figure(name, caption)` shows a figure and `table(frame)` a DataFrame.
+    Args:
+        path: The page's file.
+        package: The package whose `templates/` folder holds the template.
+        template: Its file name. In it, `figure(name, caption)` shows a figure and `table(frame)` a
+            DataFrame.
+        figures: The figures, by the names of their files.
+        values: The template's variables.
     """
     saved = {name: save_figure(f, path.parent / "figures" / name) for name, f in figures.items()}
 

@@ -60,6 +60,7 @@ def animal(weights: ArrayLike) -> Shape:
 
 
 def animal_parts(weights: ArrayLike) -> list[Shape]:
+    """The trunk, neck, legs, tail and head of `animal(weights)`, each apart, as masks need them."""
     shares = np.asarray(weights, dtype=np.float64)
     if shares.shape != (6,) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):
         raise InputError(f"A morph is six weights of 0 or more, for {', '.join(PROTOTYPES)}.")

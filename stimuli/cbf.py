@@ -15,9 +15,10 @@ from stimuli.geometry.squared_distances import Floats
 from stimuli.images.names import match_names
 
 # The ridge penalties to choose from, as shares of the inputs' largest squared singular value.
+# They run from halving the strongest direction to almost no shrinkage.
 PENALTIES = 10.0 ** -np.arange(0, 10.5, 0.5)
 # Inputs that vary less than this over the training images carry only rounding.
-SILENT = 1e-9
+MIN_ACTIVITY_RANGE = 1e-9
 
 
 class Units(Protocol):
@@ -174,7 +175,7 @@ def _coded(values: Iterable[Any], features: Features, what: str) -> tuple[np.nda
 
 def _refuse_silence(activity: Floats) -> None:
     """Units far too wide give every image 1, and units far too narrow all but their own 0."""
-    if np.ptp(np.sort(activity, axis=0)[:-1], axis=0).max() < SILENT:
+    if np.ptp(np.sort(activity, axis=0)[:-1], axis=0).max() < MIN_ACTIVITY_RANGE:
         raise InputError(
             "The units tell no training images apart, other than their own. Change sigma, "
             "or leave it out."

@@ -15,10 +15,11 @@ from stimuli.images.backgrounds import Background, picture
 from stimuli.images.lists import Images, list_images, manifest_of
 from stimuli.images.names import match_names
 
+# The map's time and memory grow with the square of this.
 MAX_SHOWN = 1000
 MAX_LABELS = 20
 # A marker's side, as a share of the map's.
-MARKER = 1 / 13
+MARKER_SIDE = 1 / 13
 
 
 @figure_style()
@@ -101,7 +102,7 @@ def _draw_map(axes: Axes, values: Floats, shown: pd.DataFrame, background: Backg
 
     taken = np.empty((0, 2))
     for point, path, colour in zip(points, shown["path"], colours, strict=True):
-        if path is not None and (np.abs(taken - point).max(axis=1) > MARKER * side).all():
+        if path is not None and (np.abs(taken - point).max(axis=1) > MARKER_SIDE * side).all():
             taken = np.vstack([taken, point])
             thumbnail = picture(path, background, side=96)
             marker = OffsetImage(np.asarray(thumbnail), zoom=0.24)

@@ -17,10 +17,13 @@ Dial = Callable[[str, float, float], float]
 
 @dataclass(frozen=True)
 class Family:
+    """A family of objects, whose `design` asks a `Dial` for each number that shapes one."""
+
     design: Callable[[Dial], list[Shape]]
 
     @property
     def dimensions(self) -> list[str]:
+        """The names of the numbers that shape an exemplar, in the manifest's order."""
         names: list[str] = []
 
         def note(name: str, low: float, high: float) -> float:
@@ -36,6 +39,7 @@ class Family:
         return self.design(lambda _, low, high: low + next(shares) * (high - low))
 
     def shape(self, position: Vector) -> Shape:
+        """The whole exemplar at a position in the unit cube of `dimensions`."""
         return [solid for part in self.parts(position) for solid in part]
 
 

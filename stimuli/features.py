@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from lookalike.errors import InputError
 from stimuli.geometry.distance_tables import DistanceMatrix
-from stimuli.geometry.squared_distances import among_rows
+from stimuli.geometry.squared_distances import squared_among_rows
 from stimuli.notebook import PREVIEW, preview_html
 
 METRICS = ("euclidean", "cosine", "correlation")
+# These bound the memory: a table of this many images takes 800 MB.
 MAX_IMAGES = 10_000
 MAX_FEATURE_BYTES = 4 * 2**30
 
@@ -53,7 +54,9 @@ class Features:
         """
         check_request(len(self.images), metric, self.source)
         values = self.checked_values()
-        squared = among_rows(values, None if metric == "euclidean" else self._standardisers(metric))
+        squared = squared_among_rows(
+            values, None if metric == "euclidean" else self._standardisers(metric)
+        )
         if not squared.any():
             raise InputError(f"{self.source}: every image has the same features.")
         # Between vectors of length 1, the squared distance is twice 1 minus the cosine.

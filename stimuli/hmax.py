@@ -23,6 +23,7 @@ class Band(NamedTuple):
 
 # Degrees anticlockwise from the horizontal, of the bar that a filter prefers.
 ORIENTATIONS = (0, 45, 90, 135)
+# docs/distances.md defines each layer, and says where these settings come from.
 BANDS = (
     Band((7, 9), 4, 2),
     Band((11, 13, 15), 6, 3),
@@ -45,7 +46,8 @@ def hmax(image: Grey) -> Singles:
 def s1(image: Grey, size: int) -> Singles:
     """Orientation x row x column: a filter's absolute product with each patch, over its norm.
 
-    The filter is a second derivative of a Gaussian. The image's edge pixels continue outwards.
+    The filter is a second derivative of a Gaussian, `size` pixels wide. The image's edge pixels
+    continue outwards.
     """
     if not any(size in band.sizes for band in BANDS):
         raise InputError(f"S1's sizes are the odd numbers from 7 to 29, not {size}.")

@@ -17,6 +17,7 @@ from stimuli.solids import Vector
 
 # The share of the picture that a family's average object covers from the front.
 AREA = 0.21
+# Random tries for each new exemplar. More would space them further apart, towards the extremes.
 CANDIDATES = 8
 
 
@@ -90,6 +91,7 @@ def render_objects(
 
 
 def object_pictures(settings: ObjectSet) -> Iterator[Picture]:
+    """Each family's exemplars at each view, and then its mask. Nothing is drawn yet."""
     for name in settings.families:
         family, key = FAMILIES[name], [settings.seed, *name.encode()]
         shape_rng, mask_rng = np.random.default_rng(key).spawn(2)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from lookalike.errors import InputError
 from stimuli.geometry.distance_tables import DistanceMatrix
 
-# In standard errors of `transitivity`.
-CLEAR = 5
+# In standard errors of `transitivity`. Less would judge smaller tables, and misjudge more noise.
+CLEAR_TRANSITIVITY = 5
 # More images than this would cost time, and tell no more.
 MAX_COMPARED = 300
 DISTANCE_WORDS = re.compile(r"distance|dissim|(?<![a-z])(?:p?dists?|rdms?)(?![a-z])")
@@ -17,10 +17,12 @@ SIMILARITY_WORDS = re.compile(r"(?<!dis)similarit|(?<![a-z])(?:sims?|rsms?)(?![a
 
 
 def names_distances(name: str) -> bool:
+    """Whether a heading, or a file's or an array's name, says that it holds distances."""
     return bool(DISTANCE_WORDS.search(name.lower())) and not names_similarities(name)
 
 
 def names_similarities(name: str) -> bool:
+    """Whether a heading, or a file's or an array's name, says that it holds similarities."""
     return bool(SIMILARITY_WORDS.search(name.lower()))
 
 
@@ -31,9 +33,9 @@ def refuse_similarities(distances: DistanceMatrix, *, presumed: bool, remedy: st
     `remedy` is how the user can state that it does.
     """
     score = transitivity(distances.values)
-    if score < -CLEAR:
+    if score < -CLEAR_TRANSITIVITY:
         cause = "these look like similarities, as it is the high values that join images in groups"
-    elif score < CLEAR and not presumed:
+    elif score < CLEAR_TRANSITIVITY and not presumed:
         cause = "with nothing on the diagonal, these could be distances or similarities"
     else:
         return
@@ -63,4 +65,6 @@ def transitivity(values: NDArray[np.float64]) -> float:
         return 0.0
     rest /= spread
     triangles = (rest @ rest * rest).sum()
+    # The sum counts each of the n(n-1)(n-2)/6 triangles six times. For independent noise, their
+    # products are uncorrelated with variance 1, so the sum's variance is 6n(n-1)(n-2).
     return float(-triangles / np.sqrt(6 * count * (count - 1) * (count - 2)))

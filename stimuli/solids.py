@@ -11,6 +11,8 @@ Vector = NDArray[np.float64]
 
 
 class Kind(IntEnum):
+    """Which formula in `camera.ray_marching` gives the distance to a solid."""
+
     LIMB = 0
     ELLIPSOID = 1
     BOX = 2
@@ -53,7 +55,10 @@ def moved(shape: Shape, rotation: ArrayLike | None = None, offset: ArrayLike = 0
 
 
 def limb(start: ArrayLike, end: ArrayLike, first: float, last: float, blend: float = 0.05) -> Shape:
-    """A cone with round ends, whose radius goes from `first` to `last`."""
+    """A cone with round ends, whose radius goes from `first` at `start` to `last` at `end`.
+
+    Like every solid, it melts into those listed before it over the distance `blend`.
+    """
     span = np.subtract(end, start, dtype=np.float64)
     length = float(np.linalg.norm(span))
     if length <= abs(first - last):
@@ -80,6 +85,7 @@ def arc(
     """A limb that curves in the x-y plane, and the point where it ends.
 
     It sets out `heading` degrees anticlockwise from +x, and turns by `bend` degrees, up to 360.
+    `length` is measured along the curve, and the other arguments are as in `limb`.
     """
     half_angle = np.radians(max(abs(bend), 0.01)) / 2
     radius = length / (2 * half_angle)
@@ -92,6 +98,7 @@ def arc(
 
 
 def ellipsoid(centre: ArrayLike, radii: ArrayLike, blend: float = 0.05) -> Shape:
+    """An ellipsoid with these `radii` along x, y and z."""
     x, y, z = np.asarray(radii, dtype=np.float64)
     return _upright(Kind.ELLIPSOID, centre, (x, y, z, 0), max(x, y, z), blend)
 
@@ -104,7 +111,7 @@ def box(centre: ArrayLike, half: ArrayLike, rounding: float = 0.03, blend: float
 
 
 def ring(centre: ArrayLike, radius: float, thickness: float, blend: float = 0.02) -> Shape:
-    """A ring around the y axis."""
+    """A ring around the y axis. `radius` is its centre line's, and `thickness` its tube's radius."""
     return _upright(Kind.RING, centre, (radius, thickness, 0, 0), radius + thickness, blend)
 
 

@@ -12,8 +12,9 @@ from pydantic import Field
 from lookalike.errors import InputError
 from lookalike.settings import Settings
 from stimuli.features import Features
-from stimuli.geometry.squared_distances import Floats, among_rows, to_centres
+from stimuli.geometry.squared_distances import Floats, squared_among_rows, squared_to_centres
 
+# With a unit for each image, training decomposes a square matrix of this side, in cubic time.
 MAX_EXEMPLARS = 3000
 
 
@@ -86,9 +87,10 @@ class TunedUnits:
             for wires, centre in zip(connected, centres, strict=True):
                 wires[np.argsort(centre, kind="stable")[:-afferents]] = False
         if (sigma := settings.sigma) is None:
-            squared = to_centres(values, centres, connected)
+            squared = squared_to_centres(values, centres, connected)
             if not squared.any():
                 raise InputError("No unit's afferents tell the images apart. Use more afferents.")
+            # Distances that are 0 but for rounding are those of an image from its own unit.
             sigma = float(np.median(np.sqrt(squared[squared > 1e-10 * squared.max()])))
         return cls(centres, connected, sigma, _front_end_of(features))
 
@@ -107,7 +109,7 @@ class TunedUnits:
                 f"{features.source} are not from the front end and settings that the units were "
                 "tuned with. Compute both sets of features in the same way."
             )
-        squared = to_centres(values, self.centres, self.connected)
+        squared = squared_to_centres(values, self.centres, self.connected)
         return np.exp(-squared / (2 * self.sigma**2))
 
     def __repr__(self) -> str:
@@ -176,7 +178,7 @@ def _k_means(values: NDArray[Any], count: int, rng: np.random.Generator | None) 
         points = values - values.mean(axis=0, dtype=np.float64)
     else:
         # However many their features, the images span no more dimensions than their number.
-        points = classical_scaling(np.sqrt(among_rows(values)), len(values))
+        points = classical_scaling(np.sqrt(squared_among_rows(values)), len(values))
     # SciPy stops at an absolute change, so the points get a spread of 1.
     points = points / np.sqrt(points.var(axis=0).sum())
     cluster = vq(points, kmeans(points, count, rng=rng)[0])[0]

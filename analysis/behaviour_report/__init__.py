@@ -13,7 +13,7 @@ from analysis.behaviour_report.text import (
     in_percent,
     overall_effects,
 )
-from analysis.describe import FATES, Behaviour
+from analysis.describe import TRIAL_FATES, Behaviour
 from analysis.describe.measures import MIN_GROUP
 from analysis.describe.reliability import MIN_PARTICIPANTS, MIN_TRIALS, SPLITS
 from analysis.pages import write_page
@@ -107,7 +107,7 @@ def _write_files(behaviour: Behaviour, out: Path) -> None:
 
 def _page_tables(behaviour: Behaviour) -> dict[str, pd.DataFrame]:
     tables = {name: getattr(behaviour, name) for name in TABLES}
-    fates = behaviour.participants.groupby("category", sort=False)[list(FATES)].sum()
+    fates = behaviour.participants.groupby("category", sort=False)[list(TRIAL_FATES)].sum()
     tables["trials"] = fates.reset_index()
     tables["sensitivity"] = behaviour.sensitivity.drop(
         columns=behaviour.sensitivity.filter(regex="rate_(low|high)").columns

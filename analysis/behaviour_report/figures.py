@@ -19,6 +19,7 @@ MAX_CATEGORIES = len(COLOURS) - 1
 
 @figure_style()
 def draw_figures(behaviour: Behaviour) -> dict[str, Figure]:
+    """The report's figures by name. There is none of the effects if none could be estimated."""
     names = list(behaviour.overall["category"])
     # The last name spans the others, or is the only one.
     colours = (

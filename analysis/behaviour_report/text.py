@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.describe import FATES, Behaviour
+from analysis.describe import TRIAL_FATES, Behaviour
 
+# An effect is called clear if its p value, after Holm's adjustment, is below this convention.
 ALPHA = 0.05
 MEASURE_NAMES = {
     "accuracy": "accuracy",
@@ -31,7 +32,7 @@ def findings(behaviour: Behaviour) -> list[str]:
         scores.append(f"d' {overall['d_prime']:.2f}, criterion {overall['criterion']:.2f}")
     if np.isfinite(overall["median_rt"]):
         scores.append(f"and the median RT of correct answers {overall['median_rt']:.3f} s")
-    total = people[list(FATES)].sum().sum()
+    total = people[list(TRIAL_FATES)].sum().sum()
     sentences = [
         f"{overall['trials']:,} of {total:,} trials were analysed, from "
         f"{_count(overall['participants'], 'participant', 'participants')} and "
@@ -74,6 +75,7 @@ def in_percent(effects: pd.DataFrame) -> pd.DataFrame:
 
 
 def format_p(p: float) -> str:
+    """A p value to three places, or nothing for a test that could not be made."""
     return "" if np.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 

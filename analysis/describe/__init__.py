@@ -23,7 +23,8 @@ from experiment.trials import TrialSource, read_trials
 from lookalike.errors import InputError
 from stimuli.notebook import PREVIEW, preview_html
 
-FATES = ("analysed", "unanswered", "too_fast", "too_slow", "excluded")
+# What became of a trial: it was analysed, or else why it was left out.
+TRIAL_FATES = ("analysed", "unanswered", "too_fast", "too_slow", "excluded")
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def describe_behaviour(
     # d' and c need both identities, so they are given by the other factors.
     by_view = score_cells(scored, factors[1:])
     detection = ["hit_rate", "false_alarm_rate", "d_prime", "criterion"]
-    fates = pd.get_dummies(pd.Categorical(fate, FATES)).set_axis(FATES, axis=1)
+    fates = pd.get_dummies(pd.Categorical(fate, TRIAL_FATES)).set_axis(TRIAL_FATES, axis=1)
     counted = fates.groupby([read[name] for name in PERSON], sort=False).sum().reset_index()
     scores = people.drop(columns="trials").astype(dict.fromkeys(PERSON, str))
     return Behaviour(

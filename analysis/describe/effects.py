@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.multitest import multipletests
 
-from analysis.describe.measures import factors_of, has_error, with_pooled
+from analysis.describe.measures import can_estimate_error, factors_of, with_pooled
 
 MEASURES = ("accuracy", "log_rt")
 COLUMNS = ["category", "measure", "term", "participants", "estimate", "se", "low", "high", "t", "p"]
@@ -92,7 +92,7 @@ def _test(values: NDArray[np.float64]) -> dict[str, float]:
     if not len(values):
         return {"participants": 0}
     described = {"participants": len(values), "estimate": values.mean()}
-    if not has_error(len(values), values.std()):
+    if not can_estimate_error(len(values), values.std()):
         return described
     fit = OLS(values, np.ones(len(values))).fit()
     low, high = fit.conf_int()[0]

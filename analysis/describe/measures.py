@@ -8,9 +8,11 @@ from scipy import stats
 
 FACTORS = ("identity", "viewpoint", "size")
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+# The columns that pick out one participant's trials in one category.
 PERSON = ["category", "participant"]
 # An interval or a test from fewer participants than this says nothing.
 MIN_GROUP = 3
+# The values that a measure can take, to which its interval is cut.
 RANGES = {
     "accuracy": (0, 1),
     "hit_rate": (0, 1),
@@ -39,6 +41,7 @@ def score_trials(answered: pd.DataFrame) -> pd.DataFrame:
 
 
 def factors_of(table: pd.DataFrame) -> list[str]:
+    """Those of identity, viewpoint and size that a table has as columns."""
     return [name for name in FACTORS if name in table]
 
 
@@ -63,7 +66,12 @@ def signal_detection(
 
 
 def score_cells(scored: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Every measure, for each participant in each category and each combination of `by`."""
+    """Every measure, for each participant in each category and each cell of the design.
+
+    Args:
+        scored: The result of `score_trials`.
+        by: The factors whose combinations are the cells.
+    """
     groups = scored.assign(
         hit=scored["said_same"] & scored["was_same"],
         false_alarm=scored["said_same"] & ~scored["was_same"],
@@ -97,13 +105,22 @@ def with_pooled(table: pd.DataFrame) -> pd.DataFrame:
     return both.assign(category=pd.Categorical(both["category"], [*names, pooled_name(table)]))
 
 
-def has_error(n: Any, spread: Any) -> Any:
-    """People who all agree exactly, as at ceiling, give no estimate of the error either."""
+def can_estimate_error(n: Any, spread: Any) -> Any:
+    """Whether `n` people's values, with this SD or standard error, can give an interval.
+
+    People who all agree exactly, as at ceiling, cannot.
+    """
     return (n >= MIN_GROUP) & (spread > 1e-12)
 
 
 def group_means(cells: pd.DataFrame, by: list[str], measures: list[str]) -> pd.DataFrame:
-    """Means over participants, with 95% t intervals, by category and across the categories."""
+    """Means over participants, with 95% t intervals, by category and across the categories.
+
+    Args:
+        cells: The result of `score_cells`.
+        by: The factors that it was given.
+        measures: The columns to average.
+    """
     keys = ["category", *by]
     people = with_pooled(cells).groupby([*keys, "participant"], observed=True)
     groups = people[measures].mean().groupby(keys, observed=True)
@@ -111,7 +128,7 @@ def group_means(cells: pd.DataFrame, by: list[str], measures: list[str]) -> pd.D
     table["trials"] = people["trials"].sum().groupby(keys, observed=True).sum()
     for name in measures:
         mean, n, error = groups[name].mean(), groups[name].count(), groups[name].sem()
-        margin = (stats.t.ppf(0.975, n - 1) * error).where(has_error(n, error))
+        margin = (stats.t.ppf(0.975, n - 1) * error).where(can_estimate_error(n, error))
         table[name] = mean
         for end, value in {"low": mean - margin, "high": mean + margin}.items():
             table[f"{name}_{end}"] = value.clip(*RANGES.get(name, ()))

@@ -8,14 +8,19 @@ from scipy import stats
 from analysis.describe.measures import factors_of, signal_detection
 
 MEASURES = ("accuracy", "d_prime", "criterion", "log_rt")
+# More splits would make the result depend less on the seed, and take longer.
 SPLITS = 100
+# A correlation over fewer people could be almost anything.
 MIN_PARTICIPANTS = 5
 # Half-scores from fewer trials are noise, and would hide how reliable the others' are.
 MIN_TRIALS = 8
 
 
 def split_half_reliability(scored: pd.DataFrame, *, rng: np.random.Generator) -> pd.DataFrame:
-    """Each measure's mean correlation between random halves, and its Spearman-Brown reliability."""
+    """Each measure's mean correlation between random halves, and its Spearman-Brown reliability.
+
+    `scored` is the result of `score_trials`.
+    """
     rows = []
     for category, part in scored.groupby("category", observed=True):
         sizes = part.groupby("participant", observed=True)["rt"].transform("size")
@@ -23,11 +28,14 @@ def split_half_reliability(scored: pd.DataFrame, *, rng: np.random.Generator) ->
         for measure, r, n in zip(MEASURES, correlations, counts, strict=True):
             rows.append((category, measure, n, r))
     table = pd.DataFrame(rows, columns=["category", "measure", "participants", "half_correlation"])
+    # Fisher's z of a correlation over n people is near normal, with variance 1 / (n - 3). That is
+    # for one split, so it errs on the wide side for a mean over many.
     z = np.arctanh(table["half_correlation"].clip(-0.999999, 0.999999))
     margin = stats.norm.ppf(0.975) / np.sqrt((table["participants"] - 3).clip(lower=1))
     for name, shift in {"reliability": 0, "low": -margin, "high": margin}.items():
         # A share of variance, which a negative correlation puts at nothing.
         r = np.tanh(z + shift).clip(lower=0)
+        # Spearman-Brown: from the reliability of half the trials to that of them all.
         table[name] = 2 * r / (1 + r)
     return table
 

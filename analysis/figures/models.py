@@ -19,12 +19,18 @@ MEASURES = {"accuracy": "accuracy", "mean_rt": "mean RT (s)"}
 
 
 def short(text: str, most: int = 28) -> str:
-    """A user's label, cut in the middle so that it cannot squeeze the axes away."""
+    """A user's label, cut in the middle to `most` letters, lest it squeeze the axes away."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def marked_figure(height: float, mark: str) -> Figure:
-    """`mark` is a warning that stays with the figure wherever it is pasted."""
+    """An empty figure of the reports' width.
+
+    Args:
+        height: In inches.
+        mark: A warning, if any, that stays with the figure wherever it is pasted. Every figure of
+            this package takes one.
+    """
     figure = Figure(figsize=(WIDTH, height))
     if mark:
         figure.suptitle(mark, color=COLOURS[1], fontweight="bold")
@@ -123,7 +129,10 @@ def distance_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
 
 @figure_style()
 def condition_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
-    """Each model's table has `cell`, `measure`, `observed`, `predicted`, `low` and `high`."""
+    """Observed accuracy and RTs in each condition, against what each model predicts.
+
+    Each model's table has `cell`, `measure`, `observed`, `predicted`, `low` and `high`.
+    """
     figure = marked_figure(2.7 * len(models) + 0.3, mark)
     grid = figure.subplots(len(models), 3, sharex=True, sharey="col", squeeze=False)
     titles = {"accuracy": "Accuracy", "correct_rt": "Correct RT (s)", "wrong_rt": "Wrong RT (s)"}
@@ -148,7 +157,10 @@ def condition_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
 
 @figure_style()
 def agreement_figure(units: Mapping[str, pd.DataFrame], mark: str) -> Figure:
-    """Observed against predicted, for tables with `measure`, `observed` and `predicted`."""
+    """Observed against predicted, with panels for each unit of analysis, such as participants.
+
+    Each unit's table has `measure`, `observed` and `predicted`.
+    """
     figure = marked_figure(2.6, mark)
     panels = iter(figure.subplots(1, len(units) * len(MEASURES)))
     for unit, table in units.items():
@@ -162,6 +174,7 @@ def agreement_figure(units: Mapping[str, pd.DataFrame], mark: str) -> Figure:
 
 
 def diagonal(panel: Axes) -> None:
+    """Make a panel square with equal limits, and draw the line on which x equals y."""
     limits = [*panel.get_xlim(), *panel.get_ylim()]
     ends = (min(limits), max(limits))
     panel.plot(ends, ends, color="0.3", linewidth=0.8)
@@ -171,7 +184,7 @@ def diagonal(panel: Axes) -> None:
 
 @figure_style()
 def trace_figure(traces: Mapping[str, NDArray[np.float64]], mark: str) -> Figure:
-    """Draws shaped chain x draw, by title."""
+    """The path of each MCMC chain, from `traces` shaped chain x draw, by their panel's title."""
     rows = math.ceil(len(traces) / 2)
     figure = marked_figure(1.7 * rows + 0.2, mark)
     for panel, (title, draws) in zip(figure.subplots(rows, 2).flat, traces.items(), strict=False):
@@ -184,7 +197,10 @@ def trace_figure(traces: Mapping[str, NDArray[np.float64]], mark: str) -> Figure
 
 @figure_style()
 def correlation_figure(correlations: pd.DataFrame, mark: str) -> Figure:
-    """One row per parameter and pair of categories, with `parameter` and `r`."""
+    """How well participants' parameters agree between categories.
+
+    `correlations` has a row for each parameter and pair of categories, with `parameter` and `r`.
+    """
     names = list(correlations["parameter"].unique())
     figure = marked_figure(0.9 + 0.26 * len(names), mark)
     panel, means = figure.subplots(), correlations.groupby("parameter")["r"].mean()[names]
@@ -201,7 +217,7 @@ def correlation_figure(correlations: pd.DataFrame, mark: str) -> Figure:
 
 @figure_style()
 def pair_figure(pairs: Sequence[tuple[str, Image, Image]], mark: str) -> Figure:
-    """Captioned pairs of pictures."""
+    """Pairs of pictures side by side, each given as its caption and its two images."""
     rows = math.ceil(len(pairs) / 3)
     figure = marked_figure(1.9 * rows, mark)
     panels = list(figure.subplots(rows, 3).flat)

@@ -38,6 +38,7 @@ def _label(figure: Figure, x: str, y: str) -> Figure:
 
 @figure_style()
 def recovered_figure(points: pd.DataFrame, mark: str) -> Figure:
+    """Estimates against the truth, from `points` with `parameter`, `true` and `recovered`."""
     figure, panels = _panels(points, "parameter", mark)
     for panel, part in panels:
         alpha = 0.25 if len(part) > 300 else 0.7
@@ -80,7 +81,13 @@ def planning_figure(
 
 @figure_style()
 def confusion_figure(wins: pd.DataFrame, factors: pd.DataFrame, mark: str) -> Figure:
-    """Wins by generating and winning model, beside each replicate's `log10_bf` for the truth."""
+    """How often the model that made the data won, and by how much.
+
+    Args:
+        wins: Counts, with a row for each generating model and a column for each winner.
+        factors: Each replicate's `generating` model, and its `log10_bf` over the closest rival.
+        mark: A warning to print above the figure, if any.
+    """
     figure = marked_figure(1.5 + 0.45 * len(wins), mark)
     matrix, spread = figure.subplots(1, 2, sharey=True)
     shares = wins.div(wins.sum(axis=1).clip(lower=1), axis=0).to_numpy()
@@ -104,7 +111,13 @@ def confusion_figure(wins: pd.DataFrame, factors: pd.DataFrame, mark: str) -> Fi
 
 @figure_style()
 def rank_figure(ranks: pd.DataFrame, tests: pd.DataFrame, mark: str) -> Figure:
-    """Each quantity's rank ECDF minus the uniform's, within the band that its test allows."""
+    """Each quantity's cumulative share of ranks minus the uniform's, in the band its test allows.
+
+    Args:
+        ranks: Each true value's `parameter`, and its `rank` among the draws, from 0 to 1.
+        tests: Each `parameter`'s `limit`, which is half the band's height, and whether it `passed`.
+        mark: A warning to print above the figure, if any.
+    """
     figure, panels = _panels(ranks, "parameter", mark, height=1.3)
     grid, by_name = np.linspace(0, 1, 201), tests.set_index("parameter")
     for panel, part in panels:

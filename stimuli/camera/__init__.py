@@ -8,7 +8,9 @@ from PIL import Image
 from stimuli.camera import ray_marching
 from stimuli.solids import Shape, moved, turn
 
+# Every shape's mean grey level: the middle of the range, which leaves room for light and shade.
 BRIGHTNESS = 128
+# The side of the silhouette that measures a shape. More would equate areas better, and cost time.
 PROBE_PIXELS = 144
 # The longer side of an outline never takes more than this share of the picture's side.
 MAX_FILL = 0.98
@@ -42,6 +44,7 @@ def posed(shape: Shape, angle: float, elevation: float = 15) -> Shape:
 
 
 def outline_of(shape: Shape) -> Outline:
+    """Measure the silhouette of a posed shape, in the shape's own units."""
     scene = ray_marching.scene_of(shape)
     centres = np.array([solid.centre[:2] for solid in shape])
     reaches = np.array([[solid.reach + solid.blend] for solid in shape])
@@ -79,7 +82,14 @@ def portrait(shape: Shape, *, area: float, pixels: int = 256) -> Image.Image:
 
 
 def photograph(shape: Shape, centre: tuple[float, float], side: float, pixels: int) -> Image.Image:
-    """A square view on a transparent ground, in which the shape's mean grey is `BRIGHTNESS`."""
+    """A square view on a transparent ground, in which the shape's mean grey is `BRIGHTNESS`.
+
+    Args:
+        shape: A posed shape.
+        centre: The x and y of the view's middle, in the shape's units.
+        side: The view's width, in those units.
+        pixels: The picture's width.
+    """
     steps = ((np.arange(pixels) + 0.5) / pixels - 0.5) * side
     scene = ray_marching.scene_of(shape)
     grey, opacity = ray_marching.picture(scene, centre[0] + steps, centre[1] - steps)

@@ -17,6 +17,7 @@ KIND, CENTRE, AXES, SIZE, REACH, BLEND = 0, 1, 4, 13, 17, 18
 FAR = 1e9
 # Without a least step, a ray that skims a surface would hardly advance.
 MIN_STEP = 0.004
+# Unit vectors towards the lights: the main one at the upper left, and a weak one at the right.
 KEY_LIGHT = (-0.45, 0.6, sqrt(1 - 0.45**2 - 0.6**2))
 FILL_LIGHT = (0.8, -0.1, sqrt(1 - 0.8**2 - 0.1**2))
 # A pixel that differs this much from a neighbour gets four more rays. With the one through its
@@ -192,6 +193,7 @@ def _shade(scene: Floats, near: Indices, p: Point) -> float:
 
 @kernel
 def silhouette(scene: Floats, xs: Floats, ys: Floats) -> NDArray[np.bool_]:
+    """Whether the ray through each row's y and each column's x meets the scene."""
     near = np.empty(len(scene), dtype=np.int64)
     covered = np.empty((len(ys), len(xs)), dtype=np.bool_)
     for row in range(len(ys)):

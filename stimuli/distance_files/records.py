@@ -14,6 +14,7 @@ HDF5_SUFFIXES = (".h5", ".hdf5")
 
 
 def record_of(distances: DistanceMatrix) -> dict[str, Any]:
+    """What is stored about how distances were made, beside a table or inside an HDF5 file."""
     return {
         "format_version": FORMAT_VERSION,
         "measure": distances.measure,
@@ -23,6 +24,7 @@ def record_of(distances: DistanceMatrix) -> dict[str, Any]:
 
 
 def write_record(distances: DistanceMatrix, path: Path) -> None:
+    """Write the record beside the finished distance file at `path`, with that file's hash."""
     record = record_of(distances) | {"sha256": file_hash(path)}
     write_json(_beside(path), record | {"image_hashes": dict(distances.image_hashes)})
 

@@ -91,6 +91,7 @@ def _text(value: object) -> str:
 
 
 def write_rsatoolbox(distances: DistanceMatrix, path: Path, record: dict[str, Any]) -> None:
+    """Write one RDM of plain distances, with `record` as its descriptor `lookalike`."""
     # In memory, because HDF5 crashes the process when a disk fills under it.
     content = io.BytesIO()
     with h5py.File(content, "w") as file:

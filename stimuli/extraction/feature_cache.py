@@ -38,15 +38,18 @@ class FeatureCache:
             return None
 
     def remember(self, request: Record, record: Record) -> None:
+        """Keep the `record` of the front end that these options opened, for `recall`."""
         write_json(self._answer(request), record)
 
     def read(self, record: Record, image_hash: str) -> NDArray[Any] | None:
+        """An image's features from the front end with this `record`, if they are kept."""
         try:
             return np.load(self._entry(record, image_hash))
         except (OSError, ValueError, EOFError):
             return None
 
     def write(self, record: Record, image_hash: str, features: NDArray[Any]) -> None:
+        """Keep an image's features from the front end with this `record`."""
         # NumPy's own error on a full disk does not say what went wrong.
         content = io.BytesIO()
         np.save(content, features)

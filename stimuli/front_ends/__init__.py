@@ -15,6 +15,7 @@ from stimuli.images.files import BLACK, WHITE, contained, fitted
 # The paper's networks, with torchvision's ImageNet weights.
 PAPER_NETWORKS = {name: f"{name}.tv_in1k" for name in ("vgg16", "resnet50", "inception_v3")}
 PAPER_FRONT_ENDS = (*PAPER_NETWORKS, "pixels")
+# The sides to which images are resized. Larger ones keep more detail, and cost time and memory.
 PIXELS_SIDE, HMAX_SIDE = 128, 160
 
 
@@ -98,6 +99,7 @@ def open_front_end(
 
 
 def require_networks(name: str) -> None:
+    """Say how to install the cnn extra, if the network called `name` would lack it."""
     if missing := [package for package in NETWORK_PACKAGES if find_spec(package) is None]:
         raise InputError(
             f"The front end {name!r} would need {' and '.join(missing)}. In lookalike's folder, "

@@ -18,7 +18,7 @@ NETWORK_PACKAGES = ("timm", "torch", "torchvision")
 
 
 class Extraction(Settings):
-    """How to run a front end. The first three are for networks only."""
+    """How to run a front end. `image_features` explains each field."""
 
     layer: str | None = None
     weights: Path | None = None
@@ -37,9 +37,14 @@ class Extraction(Settings):
 class FrontEnd:
     """A front end that is ready to run.
 
-    `prepare` turns one RGB image into an array, and `compute` a stack of those into one row of
-    features each. `record` is JSON, and holds everything that the features depend on.
-    `enough` is as in `load_image`.
+    Attributes:
+        record: Everything that the features depend on, as JSON. It keys the cache, and its
+            `front_end` is the name that users see.
+        background: The colour behind transparent areas.
+        prepare: Turns one RGB image into an array.
+        compute: Turns a stack of those arrays into one row of features each.
+        enough: If given, a JPEG may be decoded smaller, down to this many pixels on its longer
+            side.
     """
 
     record: dict[str, Any]

@@ -16,9 +16,15 @@ def classical_scaling(distances: Floats, dimensions: int) -> Floats:
 
 
 def scaling_map(distances: Floats) -> tuple[Floats, float]:
-    """Metric MDS in two dimensions, by SMACOF from the classical solution, and its stress-1."""
+    """Metric MDS in two dimensions, by SMACOF from the classical solution.
+
+    Returns:
+        The points, and the stress: the root of the squared errors' sum over the squared distances'
+        sum.
+    """
     count, total = len(distances), np.square(distances).sum()
     points, stress = classical_scaling(distances, 2), np.inf
+    # The stress never rises, so the limit on steps only trades a map's polish for time.
     for _ in range(300):
         mapped = cdist(points, points)
         before, stress = stress, np.sqrt(np.square(mapped - distances).sum() / total)

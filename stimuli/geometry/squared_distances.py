@@ -14,8 +14,13 @@ BLOCK = 512
 CANCELLED = 1e-8
 
 
-def among_rows(values: NDArray[Any], standardisers: Floats | None = None) -> Floats:
-    """Between every two rows, after each is shifted and divided by its two `standardisers`."""
+def squared_among_rows(values: NDArray[Any], standardisers: Floats | None = None) -> Floats:
+    """The squared distance between every two rows.
+
+    Args:
+        values: One vector a row.
+        standardisers: For each row, a number to subtract first, and then one to divide by.
+    """
     count = len(values)
 
     def taken(rows: int | slice, columns: slice) -> Floats:
@@ -49,11 +54,13 @@ def among_rows(values: NDArray[Any], standardisers: Floats | None = None) -> Flo
     return table
 
 
-def to_centres(values: NDArray[Any], centres: NDArray[Any], connected: NDArray[np.bool_]) -> Floats:
+def squared_to_centres(
+    values: NDArray[Any], centres: NDArray[Any], connected: NDArray[np.bool_]
+) -> Floats:
     """Row x centre, over the features that each centre is `connected` to."""
     everywhere = connected.all()
     if everywhere and values is centres:
-        return among_rows(values)
+        return squared_among_rows(values)
     squared = np.zeros((len(values), len(centres)))
     for first in range(0, values.shape[1], BLOCK):
         block = np.s_[:, first : first + BLOCK]

@@ -14,7 +14,7 @@ from stimuli.images.files import BLACK, WHITE, Colour, fitted, laid_on, load_ima
 Background: TypeAlias = str | Sequence[int] | None
 
 # A colour within this many levels of the background, out of 255, is the background's.
-INVISIBLE = 8
+INVISIBLE_LEVELS = 8
 MAX_NAMED = 10
 
 
@@ -49,7 +49,7 @@ def is_blank(image: Image.Image) -> bool:
     Returns:
         Whether it is of one colour, or nearly.
     """
-    return bool(np.ptp(np.array(image.getextrema()), axis=1).max() <= 2 * INVISIBLE)
+    return bool(np.ptp(np.array(image.getextrema()), axis=1).max() <= 2 * INVISIBLE_LEVELS)
 
 
 def vanishes(image: Image.Image, background: Colour) -> bool:
@@ -70,7 +70,7 @@ def vanishes(image: Image.Image, background: Colour) -> bool:
     # At its own greatest opacity, since a faint stimulus may be made by turning that down.
     weights = (alpha / alpha.max()).astype(np.float32)
     return all(
-        (weights * np.abs(np.asarray(channel, np.int16) - level)).max() <= INVISIBLE
+        (weights * np.abs(np.asarray(channel, np.int16) - level)).max() <= INVISIBLE_LEVELS
         for channel, level in zip(image.split(), background, strict=False)
     )
 

@@ -16,6 +16,7 @@ Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
 BLACK: Colour = (0, 0, 0)
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
+# Below the 89 megapixels at which Pillow warns of a decompression bomb.
 MAX_PIXELS = 80_000_000
 # What makes a picture upright, for each EXIF orientation.
 TURNS = {
@@ -93,6 +94,7 @@ def open_image(path: str | Path, *, enough: int | None = None) -> Image.Image:
 
 
 def laid_on(image: Image.Image, background: Colour) -> Image.Image:
+    """An RGB image, in which `background` shows through any transparent areas."""
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
     canvas = Image.new("RGBA", image.size, background)
@@ -102,7 +104,10 @@ def laid_on(image: Image.Image, background: Colour) -> Image.Image:
 def fitted(
     image: Image.Image, size: tuple[int, int], interpolation: str, background: Colour
 ) -> Image.Image:
-    """The whole image at this size, padded where it would otherwise be cropped or stretched."""
+    """The whole image at this size, padded where it would otherwise be cropped or stretched.
+
+    `size` and `interpolation` are as in `contained`, and `background` is the padding's colour.
+    """
     return ImageOps.pad(contained(image, size, interpolation), size, color=background)
 
 

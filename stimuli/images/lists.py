@@ -47,7 +47,10 @@ def list_images(images: Images, *, only: Iterable[str] | None = None) -> dict[st
 
 
 def manifest_of(images: Images, pattern: str | None = None) -> pd.DataFrame | None:
-    """The manifest's rows without the masks, or None if these images have no manifest."""
+    """The manifest's rows without the masks, or None if these images have no manifest.
+
+    `images` is as in `list_images`, and `pattern` as in `read_manifest`.
+    """
     if isinstance(images, pd.DataFrame):
         manifest = images
     elif not isinstance(images, str | Path):

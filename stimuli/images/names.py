@@ -23,7 +23,10 @@ class UnmatchedError(InputError, LookupError):
 
 
 def match_names(wanted: Iterable[str], known: Sequence[str], source: str) -> NDArray[np.intp]:
-    """Each wanted name's position among the known ones, with or without folder and extension."""
+    """Each wanted name's position among the known ones, with or without folder and extension.
+
+    A name with no single match raises an `UnmatchedError`, which calls the known ones `source`.
+    """
     exact = {name: position for position, name in enumerate(known)}
     by_stem = defaultdict(list)
     for name in known:

@@ -13,7 +13,7 @@ EXAMPLE_PATTERN = "{category}_{object}_{view}"
 
 
 def rows_from_names(names: list[str], pattern: str, folder: Path) -> list[dict[str, str]]:
-    """Each image's row of a manifest."""
+    """Each image's row of a manifest, from `names` that are relative to `folder`."""
     expression = _compile(pattern)
     stems = [EXTENSION.sub("", name) for name in names]
     matches = [expression.fullmatch(stem) for stem in stems]

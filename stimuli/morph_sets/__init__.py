@@ -19,8 +19,10 @@ from stimuli.rendering.masks import scrambled_parts
 from stimuli.solids import Vector
 
 CATEGORY = "animals"
-# Of the largest area at which the prototypes and the morphs midway between them fit the picture.
+# The morphs' area, as a share of the largest at which the prototypes and their midpoints fit the
+# picture. The rest is room for other mixtures, which are not measured.
 HEADROOM = 0.9
+# The width of the mask's view, in the units of `animals.MEASURES`. More makes its parts smaller.
 MASK_SIDE = 2.2
 
 

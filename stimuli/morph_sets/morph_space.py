@@ -16,6 +16,7 @@ SCHEMES = {
 }
 # A random morph owes at least this much to its own class, as the lines' morphs do.
 LEAST_SHARE = 0.6
+# Riesenhuber and Poggio cut each line into ten steps. The midpoint would belong to neither end.
 PERCENTS = (10, 20, 30, 40, 60, 70, 80, 90)
 
 

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from stimuli.camera import photograph
 from stimuli.solids import Shape, moved
 
+# A part is dropped in each cell of a grid of this side. More leave fewer gaps, and take longer.
 GRID = 9
 # Any more, and neighbouring parts would melt into one lump.
 MAX_BLEND = 0.03
@@ -17,7 +18,7 @@ MAX_BLEND = 0.03
 def scrambled_parts(
     parts: list[Shape], side: float, pixels: int, *, rng: np.random.Generator
 ) -> Image.Image:
-    """Parts drawn at random and turned at random, filling a view of this `side`."""
+    """Parts drawn at random and turned at random. `side` and `pixels` are as in `photograph`."""
     heap: Shape = []
     for cell in np.ndindex(GRID, GRID):
         part = parts[rng.integers(len(parts))]

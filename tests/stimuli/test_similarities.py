@@ -10,7 +10,7 @@ from stimuli.distance_files import read_distances
 from stimuli.distance_writing import write_distances
 from stimuli.example_study import example_distance_files
 from stimuli.geometry.distance_tables import DistanceMatrix
-from stimuli.similarities import CLEAR, names_distances, transitivity
+from stimuli.similarities import CLEAR_TRANSITIVITY, names_distances, transitivity
 
 DISTANCES = squareform(pdist(np.random.default_rng(0).normal(size=(24, 4))))
 SIMILARITIES = {
@@ -111,5 +111,5 @@ def test_twenty_of_the_examples_images_are_enough(front_end):
     for among in [100, 500] * 20:
         chosen = rng.choice(among, 20, replace=False)
         some = values[np.ix_(chosen, chosen)]
-        assert transitivity(some) > CLEAR
-        assert transitivity(np.exp(-some / some.mean())) < -CLEAR
+        assert transitivity(some) > CLEAR_TRANSITIVITY
+        assert transitivity(np.exp(-some / some.mean())) < -CLEAR_TRANSITIVITY
