@@ -111,7 +111,7 @@ def box(centre: ArrayLike, half: ArrayLike, rounding: float = 0.03, blend: float
 
 
 def ring(centre: ArrayLike, radius: float, thickness: float, blend: float = 0.02) -> Shape:
-    """A ring around the y axis. `radius` is its centre line's, and `thickness` its tube's radius."""
+    """A ring around the y axis: a tube of radius `thickness` along a circle of `radius`."""
     return _upright(Kind.RING, centre, (radius, thickness, 0, 0), radius + thickness, blend)
 
 
