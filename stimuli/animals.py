@@ -44,11 +44,23 @@ MEASURES = {
 
 
 def animal(weights: ArrayLike) -> Shape:
-    """The mixture of the six `PROTOTYPES` in these proportions. It faces right."""
+    """A mixture of three cats and three dogs, as a shape that faces right.
+
+    Args:
+        weights: The proportions of cat1, cat2, cat3, dog1, dog2 and dog3. They need not sum to 1.
+
+    Returns:
+        A shape, for `posed` and `portrait`.
+
+    Example:
+        >>> from stimuli import animal, portrait
+        >>> portrait(animal([0, 0, 0, 0.5, 0.3, 0.2]), area=0.16, pixels=64).save("mongrel.png")
+    """
     return [solid for part in animal_parts(weights) for solid in part]
 
 
 def animal_parts(weights: ArrayLike) -> list[Shape]:
+    """The trunk, neck, legs, tail and head of `animal(weights)`, each apart, as masks need them."""
     shares = np.asarray(weights, dtype=np.float64)
     if shares.shape != (6,) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):
         raise InputError(f"A morph is six weights of 0 or more, for {', '.join(PROTOTYPES)}.")

@@ -1,9 +1,8 @@
 """A set of stimuli: exemplars of each family at each view, with masks and a manifest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from stimuli.solids import Vector
 
 # The share of the picture that a family's average object covers from the front.
 AREA = 0.21
+# Random tries for each new exemplar. More would space them further apart, towards the extremes.
 CANDIDATES = 8
 
 
@@ -38,18 +38,60 @@ class ObjectSet(SetSettings):
         return tuple(dict.fromkeys(families))
 
 
-def render_objects(out: str | Path, *, progress: bool = False, **options: Any) -> pd.DataFrame:
-    """Draw novel objects and their masks into a folder, and return its manifest.
+def render_objects(
+    out: str | Path,
+    *,
+    families: Sequence[str] = tuple(FAMILIES),
+    exemplars: int = 50,
+    angles: Sequence[float | str] = (10, 30),
+    elevation: float = 15,
+    pixels: int = 256,
+    variation: float = 0.9,
+    seed: int = 0,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Draw novel objects, a mask for each family and a manifest into a folder.
 
-    `options` are the fields of `ObjectSet`. An image depends on neither the other families nor
-    the number of exemplars, so a larger set with the same seed extends a smaller one.
+    An image depends on neither the other families nor the number of exemplars, so a larger set with
+    the same seed extends a smaller one.
+
+    Args:
+        out: The folder. One that holds other stimuli is refused. A rerun with the same options
+            draws only the files that are missing.
+        families: Any of plim1, plim2, korb1, korb2 and vosk.
+        exemplars: Objects in each family, from 2 to 2,000.
+        angles: One view for each turn about the vertical, in degrees.
+        elevation: Degrees from which the camera looks down.
+        pixels: Each image's width and height, from 32 to 2,048.
+        variation: From 0.1 to 1. Less makes a family's objects more alike.
+        seed: Another seed gives other objects.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The folder's manifest, as `read_manifest` gives it.
+
+    Example:
+        >>> from stimuli import render_objects
+        >>> manifest = render_objects("few", families=["korb1"], exemplars=2, pixels=32)
+        >>> list(manifest["image"])
+        ['korb1_01_1.png', 'korb1_01_2.png', 'korb1_02_1.png', 'korb1_02_2.png', 'korb1_mask.png']
     """
+    options = {
+        "families": families,
+        "exemplars": exemplars,
+        "angles": angles,
+        "elevation": elevation,
+        "pixels": pixels,
+        "variation": variation,
+        "seed": seed,
+    }
     settings = ObjectSet.checked(options, "Options")
     pictures = list(object_pictures(settings))
     return write_image_set(Path(out), pictures, settings.model_dump(mode="json"), progress=progress)
 
 
 def object_pictures(settings: ObjectSet) -> Iterator[Picture]:
+    """Each family's exemplars at each view, and then its mask. Nothing is drawn yet."""
     for name in settings.families:
         family, key = FAMILIES[name], [settings.seed, *name.encode()]
         shape_rng, mask_rng = np.random.default_rng(key).spawn(2)

@@ -13,7 +13,7 @@ from analysis.behaviour_report.text import (
     in_percent,
     overall_effects,
 )
-from analysis.describe import FATES, Behaviour
+from analysis.describe import TRIAL_FATES, Behaviour
 from analysis.describe.measures import MIN_GROUP
 from analysis.describe.reliability import MIN_PARTICIPANTS, MIN_TRIALS, SPLITS
 from analysis.pages import write_page
@@ -39,12 +39,33 @@ def check_folder(out: Path) -> None:
     check_claim(out, "behaviour", OUTPUTS)
 
 
-def write_report(behaviour: Behaviour, out: str | Path) -> Path:
-    """Write every table, figure and `report.html` into a folder, and return the page's path."""
+def write_behaviour_report(behaviour: Behaviour, out: str | Path) -> Path:
+    """Write every table as CSV, every figure as PDF and PNG, and `report.html`.
+
+    Args:
+        behaviour: The result of `describe_behaviour`.
+        out: The folder. One that holds other files by these names is refused.
+
+    Returns:
+        The page's path.
+
+    Example:
+        >>> import pandas as pd
+        >>> from analysis import describe_behaviour, write_behaviour_report
+        >>> answers = {"same_identity": [1, 1, 0, 0], "response": ["same"] * 3 + ["different"]}
+        >>> trials = pd.DataFrame(answers).assign(
+        ...     participant="01", study_image=list("abcd"), test_image=list("abba"), rt=0.6
+        ... )
+        >>> write_behaviour_report(describe_behaviour(trials), "behaviour").name
+        'report.html'
+    """
     out = Path(out)
     with claimed(out, "behaviour", OUTPUTS):
         _write_files(behaviour, out)
     return out / "report.html"
+
+
+write_report = write_behaviour_report  # The name in the manual of version 0.1.0.
 
 
 def _write_files(behaviour: Behaviour, out: Path) -> None:
@@ -86,7 +107,7 @@ def _write_files(behaviour: Behaviour, out: Path) -> None:
 
 def _page_tables(behaviour: Behaviour) -> dict[str, pd.DataFrame]:
     tables = {name: getattr(behaviour, name) for name in TABLES}
-    fates = behaviour.participants.groupby("category", sort=False)[list(FATES)].sum()
+    fates = behaviour.participants.groupby("category", sort=False)[list(TRIAL_FATES)].sum()
     tables["trials"] = fates.reset_index()
     tables["sensitivity"] = behaviour.sensitivity.drop(
         columns=behaviour.sensitivity.filter(regex="rate_(low|high)").columns

@@ -1,10 +1,10 @@
 """Pictures of cat/dog morphs, with a mask and a manifest for matching by kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import combinations_with_replacement
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,10 @@ from stimuli.rendering.masks import scrambled_parts
 from stimuli.solids import Vector
 
 CATEGORY = "animals"
-# Of the largest area at which the prototypes and the morphs midway between them fit the picture.
+# The morphs' area, as a share of the largest at which the prototypes and their midpoints fit the
+# picture. The rest is room for other mixtures, which are not measured.
 HEADROOM = 0.9
+# The width of the mask's view, in the units of `animals.MEASURES`. More makes its parts smaller.
 MASK_SIDE = 2.2
 
 
@@ -33,11 +35,47 @@ class MorphSet(SetSettings):
     elevation: Elevation = 10
 
 
-def render_morphs(out: str | Path, *, progress: bool = False, **options: Any) -> pd.DataFrame:
-    """Draw morphs and a mask into a folder, and return its manifest.
+def render_morphs(
+    out: str | Path,
+    *,
+    random: int | None = None,
+    scheme: str = "cat_dog",
+    angles: Sequence[float | str] = (-10,),
+    elevation: float = 10,
+    pixels: int = 256,
+    seed: int = 0,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Draw morphs of three cats and three dogs, a mask and a manifest into a folder.
 
-    `options` are the fields of `MorphSet`. The manifest's `kind` is the class under `scheme`.
+    Args:
+        out: The folder. One that holds other stimuli is refused. A rerun with the same options
+            draws only the files that are missing.
+        random: Draw this many random mixtures, from 6 to 10,000. By default, the 126 morphs on the
+            lines between the prototypes are drawn.
+        scheme: What the manifest's `kind` is: "cat_dog", "three_class" or "breed".
+        angles: One view for each turn, in degrees. At 0 an animal faces right.
+        elevation: Degrees from which the camera looks down.
+        pixels: Each image's width and height, from 32 to 2,048.
+        seed: Another seed gives other mixtures and another mask.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The folder's manifest, with each scheme's label and each prototype's weight.
+
+    Example:
+        >>> from stimuli import render_morphs
+        >>> list(render_morphs("pets", random=6, pixels=32)["kind"][:2])
+        ['cat', 'dog']
     """
+    options = {
+        "random": random,
+        "scheme": scheme,
+        "angles": angles,
+        "elevation": elevation,
+        "pixels": pixels,
+        "seed": seed,
+    }
     settings = MorphSet.checked(options, "Options")
     morph_rng, mask_rng = np.random.default_rng(settings.seed).spawn(2)
     if settings.random is None:
