@@ -1,1 +1,6 @@
 """What is shown and recorded: the trial table, the design and the lab task."""
+
+import lazy_loader
+
+# The exports are listed in __init__.pyi, and each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -32,10 +32,27 @@ image, and each run is one visit. Practice trials have a 1 in the practice colum
 
 
 def export_bids(folder: str | Path, out: str | Path, *, name: str | None = None) -> "pd.DataFrame":
-    """Write the data set to a new folder, and return its table of participants.
+    """Export a data folder to the Brain Imaging Data Structure (BIDS).
 
     As in `read_trials`, pilot and simulated runs are left out if there are real ones.
-    `attrs["notes"]` says which were.
+
+    Args:
+        folder: A data folder that `run_participant` wrote.
+        out: A new or empty folder for the data set.
+        name: The data set's name. By default, that of `folder`.
+
+    Returns:
+        The table of participants. `attrs["notes"]` says which runs were left out.
+
+    Example:
+        >>> from PIL import Image
+        >>> from experiment import export_bids, run_participant
+        >>> for grey in (0, 100):
+        ...     Image.new("L", (125, 125), grey).save(f"{grey}.png")
+        >>> study = {"trials_per_category": 8, "images": {"pattern": "{object}", "mask": False}}
+        >>> run = run_participant("007", ".", "data", study=study, run_mode="simulated")
+        >>> export_bids("data", "data-bids")["participant_id"].tolist()
+        ['sub-007']
     """
     import pandas as pd
 

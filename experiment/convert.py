@@ -54,10 +54,9 @@ def command(
     ] = None,
 ) -> None:
     """Convert exports of PsychoPy Builder, jsPsych, OpenSesame, E-Prime and the like."""
-    from experiment.convert_exports import convert_exports
+    from experiment.convert_exports import is_converted, read_exports, save_converted
     from experiment.convert_exports.account import format_account
     from experiment.convert_exports.cells import parse_keys
-    from experiment.convert_exports.converted_file import is_converted, save_converted
     from lookalike.progress import terminal
 
     if out.suffix.lower() != ".csv":
@@ -77,7 +76,7 @@ def command(
         earlier = (
             int(study_row) if study_row.isdecimal() else named_values([study_row], "--study-row")
         )
-    trials = convert_exports(
+    trials = read_exports(
         exports,
         columns=named_values(column, "--column"),
         keys=parse_keys(keys),

@@ -13,7 +13,26 @@ if TYPE_CHECKING:
 
 
 def make_roster(folder: str | Path) -> "pd.DataFrame":
-    """One row per participant. `attrs["notes"]` names the files that could not be read."""
+    """Say who has finished what, and whose data need a look.
+
+    Args:
+        folder: A data folder that `run_participant` wrote.
+
+    Returns:
+        One row per participant, with their `status`, `trials`, `accuracy` and `problems` among
+        other columns. `attrs["notes"]` names the files that could not be read.
+
+    Example:
+        >>> from PIL import Image
+        >>> from experiment import make_roster, run_participant
+        >>> for grey in (0, 100):
+        ...     Image.new("L", (125, 125), grey).save(f"{grey}.png")
+        >>> study = {"trials_per_category": 8, "images": {"pattern": "{object}", "mask": False}}
+        >>> run = run_participant("007", ".", "data", study=study, run_mode="simulated")
+        >>> make_roster("data")[["participant", "status", "trials"]]
+          participant    status  trials
+        0         007  finished       8
+    """
     import pandas as pd
 
     from experiment.data_folder.runs import read_runs

@@ -3,7 +3,7 @@
 The defaults are the matching task of Annis and Palmeri.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,22 +24,56 @@ Given = Mapping[str, Any] | str | Path
 
 
 class SettingsWithPaths(Settings):
+    """Settings that a user keeps in a TOML file, and that may name other files."""
+
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """Read a TOML file. The paths in it are relative to the file."""
+        """Read a TOML file.
+
+        Args:
+            path: The file. Any paths in it are relative to its folder.
+
+        Returns:
+            The checked settings.
+
+        Example:
+            >>> from pathlib import Path
+            >>> from experiment import Study
+            >>> _ = Path("study.toml").write_text("break_every = 60")
+            >>> Study.read("study.toml")
+            Study(break_every=60)
+        """
         settings, folder = super().read(path), Path(path).parent
         paths = {name: folder / value for name, value in settings if isinstance(value, Path)}
         return settings.model_copy(update=paths)
 
     @classmethod
     def given(cls, settings: Self | Given) -> Self:
-        """The settings themselves, or those in a dictionary or a TOML file."""
+        """Take settings in any form that a function's argument may have.
+
+        Args:
+            settings: The settings themselves, a dictionary, or a TOML file.
+
+        Returns:
+            The checked settings.
+
+        Example:
+            >>> from experiment import Profile
+            >>> Profile.given({"screen": 1})
+            Profile(screen=1)
+        """
         if isinstance(settings, str | Path):
             return cls.read(settings)
         return cls.checked(settings) if isinstance(settings, Mapping) else settings
 
+    def __repr_args__(self) -> Iterable[tuple[str, Any]]:
+        # The defaults, with all their pages of text, would bury what the user chose.
+        return self.model_dump(exclude_defaults=True).items()
+
 
 class Timing(Settings):
+    """How long each phase of a trial lasts. `deadline_ms` is the longest time to answer."""
+
     blank_ms: Milliseconds = 500
     fixation_ms: Milliseconds = 500
     study_ms: int = Field(default=150, ge=MIN_STUDY_MS, le=MAX_MS)
@@ -49,7 +83,7 @@ class Timing(Settings):
 
 
 class Images(Settings):
-    """Sizes are those of an image's longer side."""
+    """How the images are shown. Sizes are those of an image's longer side."""
 
     unit: Literal["px", "deg"] = "px"
     size: float = Field(default=125, gt=0)
@@ -71,6 +105,8 @@ class Images(Settings):
 
 
 class Keys(Settings):
+    """The two response keys, by their labels."""
+
     same: KeyName = "j"
     different: KeyName = "k"
 
@@ -125,9 +161,37 @@ INSTRUCTIONS = (
 
 
 class Study(SettingsWithPaths):
-    # Under "category", "same" means two objects that share the manifest's `kind`.
+    """The task's settings, as in a study file. The defaults are the task of Annis and Palmeri.
+
+    A study displays only the settings that differ from the defaults. `model_dump()` gives all.
+
+    Attributes:
+        match: "identity" if "same" means one object, or "category" if it means two objects that
+            share the manifest's `kind`.
+        categories: One block each, in this order. By default, all that the manifest has.
+        trials_per_category: The length of each block.
+        vary: What may change from the study image to the test image.
+        practice_trials: How many come first, from the first category.
+        trial_list: A table of your own trials, in place of the balanced design.
+        shuffle_trials: Give each participant their own order within blocks.
+        shuffle_blocks: Give each participant their own order of blocks.
+        break_every: The trials between breaks. With 0, breaks come only between blocks.
+        feedback: When participants are told whether they were right.
+        timing: The duration of each phase, in milliseconds.
+        images: Their sizes, background and mask, and any pattern in their file names.
+        keys: The keys for `same` and `different`.
+        text: All that participants read.
+
+    Example:
+        >>> from experiment import Study
+        >>> study = Study(trials_per_category=40, timing={"study_ms": 100})
+        >>> study
+        Study(trials_per_category=40, timing={'study_ms': 100})
+        >>> study.timing.mask_ms
+        500
+    """
+
     match: Literal["identity", "category"] = "identity"
-    # One block each, in this order. The default is all that the manifest has.
     categories: tuple[str, ...] | None = Field(default=None, min_length=1)
     trials_per_category: int = Field(default=180, ge=1, le=MAX_TRIALS)
     vary: tuple[Literal["viewpoint", "size"], ...] = ("viewpoint", "size")
@@ -146,6 +210,7 @@ class Study(SettingsWithPaths):
 
     @property
     def instructions(self) -> tuple[str, ...]:
+        """The text of each screen of instructions: the user's, or the default for `match`."""
         pages = self.text.instructions
         if pages is None:
             pages = INSTRUCTIONS.replace("{question}", QUESTIONS[self.match])

@@ -43,16 +43,25 @@ def figure_style() -> Iterator[None]:
 
 
 @figure_style()
-def save_figure(figure: Figure, stem: Path) -> Path:
+def save_figure(figure: Figure, stem: str | Path) -> Path:
     """Write a figure as PDF and PNG, with installed fonts for any letters that its own lacks.
 
     Args:
-        figure: The figure.
-        stem: Its path, without a suffix.
+        figure: A finished Matplotlib figure. Its layout stays fixed afterwards.
+        stem: Its path, without a suffix. The folder is made if need be.
 
     Returns:
         The PNG's path.
+
+    Example:
+        >>> from matplotlib.figure import Figure
+        >>> from lookalike import save_figure
+        >>> figure = Figure()
+        >>> bars = figure.subplots().bar(["same", "different"], [0.8, 0.7])
+        >>> save_figure(figure, "figures/accuracy").name
+        'accuracy.png'
     """
+    stem = Path(stem)
     with fonts_for(figure):
         for suffix in SUFFIXES:
             path, content = stem.with_name(stem.name + suffix), io.BytesIO()

@@ -18,7 +18,15 @@ class Settings(BaseModel):
 
     @classmethod
     def checked(cls, values: Mapping[str, Any], source: object = "Settings") -> Self:
-        """Build the settings, or name every key that is wrong."""
+        """Build the settings, or raise an `InputError` that names every key that is wrong.
+
+        Args:
+            values: The settings by name, with a dictionary for each section.
+            source: What the error calls them, such as their file.
+
+        Returns:
+            The checked settings.
+        """
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -27,10 +35,12 @@ class Settings(BaseModel):
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
+        """Read and check a TOML file."""
         return cls.checked(read_toml(Path(path)), path)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file's content, in any encoding that `read_text` knows."""
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:

@@ -1,4 +1,4 @@
-"""Read other programs' exports into one trial table."""
+"""Read other programs' exports into one trial table, and save it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -9,9 +9,9 @@ import pandas as pd
 from experiment.convert_exports.account import Account, add_accounts, format_account, lost_answers
 from experiment.convert_exports.cells import from_file_name, key_meanings
 from experiment.convert_exports.columns import MappedExport, Recipe, map_export
-from experiment.convert_exports.converted_file import is_converted
 from experiment.quality.rules import answer_problems, answers_of
 from experiment.trials import (
+    FORMAT_VERSION,
     REQUIRED,
     SUFFIXES,
     TrialSource,
@@ -22,8 +22,11 @@ from experiment.trials import (
 from lookalike.errors import InputError
 from lookalike.files import read_text
 from lookalike.table_files import NoTableError, column_key
-from lookalike.tables import Table, read_table
+from lookalike.tables import Table, read_table, write_table
 
+# A saved table is a source in its turn, so the places in the exports get names of their own.
+PLACES = {"source_file": "export_file", "source_row": "export_row"}
+# Files that are no tables, each with its remedy.
 UNREAD = {
     ".json": "Save jsPsych's data as CSV.",
     ".psydat": "Give the .csv file that PsychoPy wrote beside it.",
@@ -34,7 +37,7 @@ UNREAD = {
 }
 
 
-def convert_exports(
+def read_exports(
     exports: TrialSource | Iterable[TrialSource],
     *,
     columns: Mapping[str, str] | None = None,
@@ -48,7 +51,8 @@ def convert_exports(
 ) -> pd.DataFrame:
     """Read other programs' exports into a table like that of `read_trials`.
 
-    In the name of one of their columns, `*` stands for any text.
+    "Our" columns are the trial table's, and "theirs" are the exports'. In one of their names, `*`
+    stands for any text.
 
     Args:
         exports: A file, a folder or a DataFrame, or several.
@@ -66,6 +70,21 @@ def convert_exports(
         The trials. `attrs["account"]` says what became of every row: for `trials`, and for each
         reason to leave rows out, it has the number of `rows`, how many of them are `answers`, and
         an `example`.
+
+    Example:
+        >>> import pandas as pd
+        >>> from experiment import read_exports
+        >>> export = pd.DataFrame(
+        ...     {"img1": "a.png", "img2": ["a.png", "b.png"], "corrAns": ["j", "k"], "key": "j"}
+        ... ).assign(participant="007", rt=[0.61, 0.75])
+        >>> images = {"study_image": "img1", "test_image": "img2"}
+        >>> trials = read_exports(
+        ...     export,
+        ...     columns={**images, "correct_key": "corrAns", "response": "key"},
+        ...     keys={"same": "j", "different": "k"},
+        ... )
+        >>> trials["same_identity"].tolist(), trials["response"].tolist()
+        ([1, 0], ['same', 'same'])
     """
     recipe = Recipe(
         columns=_by_our_name(columns),
@@ -109,6 +128,37 @@ def convert_exports(
     trials.attrs["notes"] += _swapped_keys(trials)
     trials.attrs["account"] = account
     return trials
+
+
+# Scripts call it by this name too, which `experiment` cannot export as it is this module's own.
+convert_exports = read_exports
+
+
+def save_converted(trials: pd.DataFrame, path: Path) -> None:
+    """Write converted trials.
+
+    Args:
+        trials: A result of `read_exports`.
+        path: The CSV file.
+    """
+    # Data get shared, and a full path would give away the user's account name.
+    names = trials["source_file"].map({f: Path(f).name for f in trials["source_file"].unique()})
+    stored = trials.assign(source_file=names, format_version=FORMAT_VERSION).rename(columns=PLACES)
+    write_table(stored, path, float_format="%.10g")
+
+
+def is_converted(path: Path) -> bool:
+    """Recognise an earlier conversion, which can be replaced without loss.
+
+    Args:
+        path: A file.
+
+    Returns:
+        Whether `save_converted` wrote it.
+    """
+    with path.open("rb") as file:
+        header = file.readline(2**16).rstrip()
+    return header.endswith(",".join([*PLACES.values(), "format_version"]).encode())
 
 
 def _no_trials(account: Account) -> str:

@@ -51,7 +51,7 @@ MAX_UNTIMED = 0.2
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of `convert_exports`, as text and under our own spelling of our columns."""
+    """The settings of `read_exports`, as text and under our own spelling of our columns."""
 
     columns: Mapping[str, str]
     meanings: Mapping[str, str]

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from lookalike.errors import InputError
+from lookalike.notebook import summary_html
 from lookalike.records import read_json
 from lookalike.tables import clean_text
 
@@ -21,29 +22,57 @@ EDITED = "It was edited or replaced, perhaps by a spreadsheet. Restore it from a
 
 @dataclass(frozen=True)
 class Run:
-    """What is on disk of one participant. `trials` is text, and includes practice."""
+    """What is on disk of one participant, as `run_participant` returns it.
+
+    For numbers to analyse, give the data folder to `read_trials`.
+
+    Attributes:
+        trials: The data file's rows as text, practice included.
+        sidecar: The JSON file beside it: the ID, the run mode, the study's hashes and, for each
+            of the `visits`, the station and how the visit ended.
+    """
 
     trials: pd.DataFrame
     sidecar: dict[str, Any]
 
+    def __repr__(self) -> str:
+        participant, mode = self.sidecar["participant"], self.sidecar["run_mode"]
+        mark = "" if mode == "real" else f", marked as {mode} data"
+        return f"Participant {participant}: {self.n_done} of {self.n_planned} trials saved{mark}."
+
+    def _repr_html_(self) -> str:
+        trials = self.main_trials
+        # As in the summary after a run, accuracy is among the answered trials.
+        correct = pd.to_numeric(trials["correct"]).where(trials["response"] != "")
+        numbers = trials.assign(correct=correct, rt=pd.to_numeric(trials["rt"]))
+        categories = numbers.groupby("category", sort=False, as_index=False).agg(
+            trials=("rt", "size"), accuracy=("correct", "mean"), median_rt=("rt", "median")
+        )
+        return summary_html([repr(self)], categories)
+
     @cached_property
     def main_trials(self) -> pd.DataFrame:
+        """The rows of `trials` that are not practice."""
         return self.trials[self.trials["practice"] == "0"]
 
     @property
     def n_done(self) -> int:
+        """How many trials are saved, practice aside."""
         return len(self.main_trials)
 
     @property
     def n_planned(self) -> int:
+        """How many trials the study has, practice aside."""
         return sum(self.sidecar["trials_planned"].values())
 
     @property
     def finished(self) -> bool:
+        """Whether every planned trial is saved."""
         return self.n_done >= self.n_planned
 
 
 def data_file(out: Path, participant: str) -> Path:
+    """The path of a participant's trials in the data folder `out`, if the ID is valid."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", participant):
         raise InputError(
             f"{participant!r} cannot be a participant ID. Use 1 to 40 of the letters A to Z, "

@@ -21,11 +21,32 @@ Views = dict[str, dict[str, str]]
 def make_design(
     manifest: pd.DataFrame, study: Study | None = None, *, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """One block a category, crossing the right answer with viewpoint and size, in random order.
+    """Draw one block a category, crossing the right answer with viewpoint and size.
 
     Conditions differ in count by one trial at most. So do the objects (or kinds) as study and as
     test image, under either answer. A category with one view has only same-viewpoint trials.
-    `manifest` needs the columns `image`, `category`, `object` and `view`, and no image files.
+
+    Args:
+        manifest: A row for each image, with its `image`, `category`, `object` and `view`. The
+            files themselves are not needed.
+        study: Says which categories to use, how many trials, and what varies. By default, the
+            task of Annis and Palmeri.
+        rng: Draws the pairs and their order.
+
+    Returns:
+        The trials in random order within each block, without practice. The columns are
+        `category`, `trial`, `study_image`, `test_image`, `same_identity`, `viewpoint` and `size`.
+
+    Example:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from experiment import Study, make_design
+        >>> manifest = pd.DataFrame({"image": ["a.png", "b.png"], "object": ["a", "b"]})
+        >>> manifest = manifest.assign(category="cups", view="front")
+        >>> study = Study(trials_per_category=8)
+        >>> design = make_design(manifest, study, rng=np.random.default_rng(0))
+        >>> design.groupby(["same_identity", "size"]).size().tolist()
+        [2, 2, 2, 2]
     """
     study = study or Study()
     rows = [

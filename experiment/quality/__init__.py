@@ -48,11 +48,27 @@ def find_problems(run: Run) -> dict[str, str]:
 
 
 def summarise(run: Run) -> str:
-    trials, mode = run.main_trials, run.sidecar["run_mode"]
-    lines = [
-        f"Participant {run.sidecar['participant']}: {run.n_done} of {run.n_planned} trials saved"
-        + ("." if mode == "real" else f", marked as {mode} data.")
-    ]
+    """Describe a run as `lookalike run` does at its end, for whoever runs the participant.
+
+    Args:
+        run: A result of `run_participant`.
+
+    Returns:
+        Lines on the trials saved, accuracy and speed, and a `CHECK` line for each problem.
+
+    Example:
+        >>> from PIL import Image
+        >>> from experiment import run_participant, summarise
+        >>> for grey in (0, 100):
+        ...     Image.new("L", (125, 125), grey).save(f"{grey}.png")
+        >>> study = {"trials_per_category": 8, "images": {"pattern": "{object}", "mask": False}}
+        >>> run = run_participant("007", ".", "data", study=study, run_mode="simulated")
+        >>> print(summarise(run))
+        Participant 007: 8 of 8 trials saved, marked as simulated data.
+        Accuracy ...
+        Too few to judge.
+    """
+    trials, lines = run.main_trials, [repr(run)]
     if (trials["response"] != "").any():
         median = pd.to_numeric(trials["rt"]).median()
         lines.append(f"Accuracy {accuracy(run):.0%}, median response time {median:.2f} s.")

@@ -34,12 +34,35 @@ def run_participant(
     on_flip: OnFlip | None = None,
     screen: Screen | None = None,
 ) -> Run:
-    """Run the task until it ends or someone stops it, and return what is saved in `out`.
+    """Run the matching task for one participant, until it ends or someone stops it.
 
-    `stimuli` is a folder or a manifest. `study` and `profile` may be TOML files or dictionaries.
-    The first run in a folder freezes `study` and the trial list drawn with `seed`, and later runs
-    may leave both out. `on_flip(phase, trial)` is called right after the first flip of each phase
-    of a trial. `screen` stands in for the PsychoPy window.
+    Args:
+        participant: The ID, of up to 40 letters, digits, `-` and `_`.
+        stimuli: A folder of images, a manifest's file, or a table from `read_manifest`.
+        out: The data folder, the same for every participant. Its first run freezes the study.
+        study: The task's settings, also as a dictionary or a TOML file. By default, the study
+            that is frozen in `out`, or else that of Annis and Palmeri.
+        profile: The station's monitor, keyboard and triggers, in the same forms.
+        run_mode: "pilot" runs despite a faulty screen. "simulated" has a scripted participant,
+            and opens no window. The data are marked with the mode.
+        resume: Go on at this participant's next trial.
+        seed: Draws a new folder's trial list (by default 0), and a scripted participant.
+        on_flip: Called with the phase and the trial, right after the first flip of each phase of
+            a trial. It replaces the profile's triggers.
+        screen: Stands in for the PsychoPy window.
+
+    Returns:
+        All that is saved of this participant. Check its `finished`.
+
+    Example:
+        >>> from PIL import Image
+        >>> from experiment import run_participant
+        >>> for grey in (0, 100):
+        ...     Image.new("L", (125, 125), grey).save(f"{grey}.png")
+        >>> study = {"trials_per_category": 8, "images": {"pattern": "{object}", "mask": False}}
+        >>> run = run_participant("007", ".", "data", study=study, run_mode="simulated")
+        >>> run
+        Participant 007: 8 of 8 trials saved, marked as simulated data.
     """
     if run_mode not in RUN_MODES:
         raise InputError(f"run_mode must be {' or '.join(RUN_MODES)}, not {run_mode!r}.")
@@ -92,7 +115,29 @@ def check_station(
     study: Study | Given | None = None,
     profile: Profile | Given | None = None,
 ) -> dict[str, Any]:
-    """Make the checks that precede each participant, and describe a station that passes them."""
+    """Make the checks that precede each participant: folder, images, screen and keyboard.
+
+    Args:
+        stimuli: A folder of images, a manifest's file, or a table from `read_manifest`.
+        out: The data folder. It is made if need be, but no study is frozen in it.
+        study: The task's settings, as for `run_participant`.
+        profile: The station's settings, as for `run_participant`.
+
+    Returns:
+        What was found, such as the screen's `size_px` and `measured_hz`, the `frames` of each
+        phase, the images' sizes in `image_px`, and the `keyboard_backend`.
+
+    Raises:
+        InputError: If the station is not ready. The message gives the remedy.
+
+    Example:
+        The window opens only once the images have passed, and here there are none:
+
+        >>> from experiment import check_station
+        >>> check_station(".", "data", profile={"refresh_hz": 144})
+        Traceback (most recent call last):
+        lookalike.errors.InputError: . has no manifest.csv. ...
+    """
     study, profile = _settings(study, profile)
     checks.check_folder(Path(out))
     plan = make_plan(stimuli, Path(out), study, seed=None)

@@ -59,6 +59,17 @@ def read_trials(
         The trials. An unanswered one has an empty `response` and a NaN `rt`. `source_file` and
         `source_row` say where each came from. `attrs["notes"]` lists what was converted or left
         out, for the caller to show, and `attrs["files"]` the files that were used.
+
+    Example:
+        >>> import pandas as pd
+        >>> from experiment import read_trials
+        >>> pair = {"study_image": "a.png", "test_image": "b.png", "same_identity": 0}
+        >>> answers = {"response": ["same", "diff"], "rt": [612, 1204]}
+        >>> trials = read_trials(pd.DataFrame({"participant": "007", **pair, **answers}))
+        >>> trials["rt"].tolist()
+        [0.612, 1.204]
+        >>> trials.attrs["notes"]
+        ['The DataFrame: converted rt from milliseconds to seconds.']
     """
     if isinstance(sources, TrialSource):
         sources = [sources]

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiment import read_exports
 from experiment.convert import command
-from experiment.convert_exports import convert_exports
+from experiment.convert_exports import is_converted
 from experiment.convert_exports.cells import parse_keys
-from experiment.convert_exports.converted_file import is_converted
 from experiment.trials import read_trials
 from lookalike.errors import InputError
 
@@ -123,7 +123,7 @@ def options(columns):
 @pytest.mark.parametrize("program", EXPORTS)
 def test_each_program(save, program):
     text, settings = EXPORTS[program]
-    trials = convert_exports(save(text), **{"keys": KEYS} | settings, constants={"category": "c"})
+    trials = read_exports(save(text), **{"keys": KEYS} | settings, constants={"category": "c"})
     assert rows(trials) == EXPECTED
     assert set(trials["category"]) == {"c"}
 
@@ -140,7 +140,7 @@ def test_the_messy_exports_give_the_clean_trials(shared_data, tmp_path, name):
 
 
 def test_every_row_is_accounted_for(save, lookalike, tmp_path):
-    trials = convert_exports(save(BUILDER), columns=PSYCHOPY, keys=KEYS)
+    trials = read_exports(save(BUILDER), columns=PSYCHOPY, keys=KEYS)
     assert account(trials) == {
         "trials": (3, 2),
         "without both images": (1, 0),
@@ -158,9 +158,9 @@ def test_every_row_is_accounted_for(save, lookalike, tmp_path):
 
 def test_a_loop_that_may_be_practice_is_pointed_out(save):
     file = save(BUILDER.replace("practice.", "warmup."))
-    trials = convert_exports(file, columns=PSYCHOPY, keys=KEYS)
+    trials = read_exports(file, columns=PSYCHOPY, keys=KEYS)
     assert any('--where "trials.thisN=*"' in note for note in trials.attrs["notes"])
-    kept = convert_exports(file, columns=PSYCHOPY, keys=KEYS, where={"trials.thisN": "*"})
+    kept = read_exports(file, columns=PSYCHOPY, keys=KEYS, where={"trials.thisN": "*"})
     assert (len(trials), rows(kept)) == (4, EXPECTED)
 
 
@@ -172,8 +172,8 @@ def test_a_trials_other_screens_are_not_time_outs(save):
     ]
     file = save("\n".join(["participant,screen,one,two,same_identity,response,rt", *lines]))
     with pytest.raises(InputError, match=r"row 2: .*--where"):
-        convert_exports(file, columns=IMAGES, keys=KEYS)
-    trials = convert_exports(file, columns=IMAGES, keys=KEYS, where={"screen": "Test"})
+        read_exports(file, columns=IMAGES, keys=KEYS)
+    trials = read_exports(file, columns=IMAGES, keys=KEYS, where={"screen": "Test"})
     assert trials["rt"].tolist() == [0.6] * 4
 
 
@@ -223,25 +223,25 @@ def test_the_study_image_may_have_a_row_of_its_own(save, lookalike, tmp_path, st
 def test_no_trial_gets_another_screens_image(save, dropped, study_row, message):
     lines = [line for position, line in enumerate(screens()) if position != dropped]
     with pytest.raises(InputError, match=message):
-        convert_exports(save("\n".join(lines)), **SCREENS, study_row=study_row)
+        read_exports(save("\n".join(lines)), **SCREENS, study_row=study_row)
 
 
 def test_only_a_file_without_test_rows_may_lack_the_right_answer(save, tmp_path):
     save("\n".join(screens()), "a.csv")
     save("participant,stimulus,response,rt\n8,<p>Welcome</p>,j,900\n", "b.csv")
-    trials = convert_exports(tmp_path, **SCREENS, study_row=2)
+    trials = read_exports(tmp_path, **SCREENS, study_row=2)
     assert len(trials) == 12
     assert (
         f"Exports skipped, as they hold no trials: {tmp_path / 'b.csv'}." in trials.attrs["notes"]
     )
     save("\n".join(screens()).replace("same_identity", "match"), "b.csv")
     with pytest.raises(InputError, match=r"b\.csv: there is no column 'same_identity'"):
-        convert_exports(tmp_path, **SCREENS, study_row=2)
+        read_exports(tmp_path, **SCREENS, study_row=2)
 
 
 def test_a_dataframe_with_numbers_for_settings(save):
     text = "id,screen,one,two,match,response,rt\n,,,,,,\n7,4,a,b,1,0,612\n7,4,a,c,2,1,1204\n"
-    trials = convert_exports(
+    trials = read_exports(
         pd.read_csv(save(text)),
         columns=IMAGES | {"participant": "id", "same_identity": "match"},
         keys={"same": 0, "different": 1},
@@ -259,7 +259,7 @@ def test_a_dataframe_with_numbers_for_settings(save):
 @pytest.mark.parametrize(("column", "kept"), [("display", 1), ("BlockType", 1), ("condition", 2)])
 def test_practice_is_left_out_or_pointed_out(save, column, kept):
     text = f"{','.join(CORE)},{column}\np,a,b,1,j,500,practice\np,a,c,0,k,600,main\n"
-    trials = convert_exports(save(text), keys=KEYS)
+    trials = read_exports(save(text), keys=KEYS)
     assert len(trials) == kept
     assert any(column in note and "practice" in note for note in trials.attrs["notes"])
 
@@ -268,8 +268,8 @@ def test_the_right_key_f_is_not_taken_for_false(save):
     file = save("participant,one,two,answer,response,rt\np,a,b,f,f,500\n")
     keys = {"same": "f", "different": "j"}
     with pytest.raises(InputError, match="the right key or a truth value"):
-        convert_exports(file, columns=IMAGES | {"same_identity": "answer"}, keys=keys)
-    trials = convert_exports(file, columns=IMAGES | {"correct_key": "answer"}, keys=keys)
+        read_exports(file, columns=IMAGES | {"same_identity": "answer"}, keys=keys)
+    trials = read_exports(file, columns=IMAGES | {"correct_key": "answer"}, keys=keys)
     assert trials["same_identity"].tolist() == [1]
 
 
@@ -279,7 +279,7 @@ def test_a_pavlovia_folder_with_people_who_quit_piloted_or_never_answered(save, 
     save("participant,hello.keys\n8,space\n", "c.csv")
     save("participant,key.keys,one,two,corrAns\n9,,a,b,j\n", "d.csv")
     save("participant,piloting,key.keys,key.rt,one,two,corrAns\nme,True,,,,,\nme,,j,0.5,a,b,j\n")
-    trials = convert_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)
+    trials = read_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)
     assert trials["participant"].tolist() == ["me", "007", "007", "007", "9"]
     assert any(re.search(r"skipped.*b\.csv, .*c\.csv\.$", note) for note in trials.attrs["notes"])
     assert set(read_trials(trials)["participant"]) == {"007", "9"}
@@ -291,7 +291,7 @@ def test_a_pavlovia_folder_with_people_who_quit_piloted_or_never_answered(save, 
 )
 def test_awkward_keys(save, same, different, keys):
     text = f'{",".join(CORE)}\np,a,b,1,"{same}",500\np,a,c,1,"{different}",600\np,a,d,1,-1,-1\n'
-    trials = convert_exports(save(text), columns={}, keys=parse_keys(f"{keys},none=-1"))
+    trials = read_exports(save(text), columns={}, keys=parse_keys(f"{keys},none=-1"))
     assert trials["response"].tolist() == ["same", "different", ""]
 
 
@@ -301,7 +301,7 @@ def test_counterbalanced_keys_are_pointed_out(save):
         for p, keys in {"a": "kj", "b": "jk"}.items()
         for n in range(24)
     ]
-    trials = convert_exports(save("\n".join([",".join(CORE), *lines])), columns={}, keys=KEYS)
+    trials = read_exports(save("\n".join([",".join(CORE), *lines])), columns={}, keys=KEYS)
     assert trials.attrs["notes"][0].startswith("CHECK: 'b' did worse than chance")
 
 
@@ -333,12 +333,12 @@ def test_counterbalanced_keys_are_pointed_out(save):
 )
 def test_wrong_mappings_are_explained(save, text, changes, message):
     with pytest.raises(InputError, match=message):
-        convert_exports(save(text, "a.txt"), **{"columns": PSYCHOPY, "keys": KEYS} | changes)
+        read_exports(save(text, "a.txt"), **{"columns": PSYCHOPY, "keys": KEYS} | changes)
 
 
 def test_an_export_given_twice_is_refused(save):
     with pytest.raises(InputError, match="given twice"):
-        convert_exports([save(PAVLOVIA), save(PAVLOVIA, "copy.csv")], columns=PSYCHOPY, keys=KEYS)
+        read_exports([save(PAVLOVIA), save(PAVLOVIA, "copy.csv")], columns=PSYCHOPY, keys=KEYS)
 
 
 def test_the_command_replaces_only_its_own_output(save, tmp_path):
@@ -376,70 +376,69 @@ ALL_BLOCKS = FIRST_BLOCK | {"response": "k*.keys", "rt": "k*.rt"}
 )
 def test_a_keyboard_for_each_block(save, text):
     with pytest.raises(InputError, match=r"row 3: .* another column: k2\.keys\."):
-        convert_exports(save(text), columns=FIRST_BLOCK, keys=KEYS)
-    assert rows(convert_exports(save(text), columns=ALL_BLOCKS, keys=KEYS)) == EXPECTED
+        read_exports(save(text), columns=FIRST_BLOCK, keys=KEYS)
+    assert rows(read_exports(save(text), columns=ALL_BLOCKS, keys=KEYS)) == EXPECTED
     with pytest.raises(InputError, match="row 3: there is a response, but rt is missing"):
-        convert_exports(save(text), columns=ALL_BLOCKS | {"rt": "k1.rt"}, keys=KEYS)
+        read_exports(save(text), columns=ALL_BLOCKS | {"rt": "k1.rt"}, keys=KEYS)
 
 
 def test_answers_in_another_column_are_counted_when_their_rows_are_left_out(save):
     settings = {"columns": FIRST_BLOCK, "keys": KEYS}
-    trials = convert_exports(save(BLOCKS), **settings, where={"a.thisN": "*"})
+    trials = read_exports(save(BLOCKS), **settings, where={"a.thisN": "*"})
     assert account(trials) == {"trials": (1, 1), "not selected by --where": (2, 1)}
-    trials = convert_exports(save(BLOCKS.replace("a.png,c.png", ",")), **settings)
+    trials = read_exports(save(BLOCKS.replace("a.png,c.png", ",")), **settings)
     assert account(trials)["without both images, and answered in 'k2.keys'"] == (1, 1)
-    assert len(convert_exports(save(BLOCKS), **settings, ignore="k2.*")) == 1
+    assert len(read_exports(save(BLOCKS), **settings, ignore="k2.*")) == 1
 
 
 def test_answers_under_a_name_of_another_kind_are_found_and_flags_are_not(save):
     text = "participant,one,two,same_identity,response,rt,late,second\np,a,b,1,1,500,,\n"
     settings = {"columns": IMAGES, "keys": {"same": 1, "different": 2}}
-    assert account(convert_exports(save(text + "p,a,c,0,,,1,\n"), **settings)) == {"trials": (2, 1)}
+    assert account(read_exports(save(text + "p,a,c,0,,,1,\n"), **settings)) == {"trials": (2, 1)}
     with pytest.raises(InputError, match=r"another column: second\."):
-        convert_exports(save(text + "p,a,c,0,,,,2\np,c,c,1,,,,1\n"), **settings)
+        read_exports(save(text + "p,a,c,0,,,,2\np,c,c,1,,,,1\n"), **settings)
 
 
 def test_an_answer_that_is_copied_to_every_row_is_no_trials(save):
     text = "participant,one,two,same_identity,Hi.RESP,Test.RESP,rt\np,a,b,1,j,,0\np,a,c,0,j,,0\n"
-    trials = convert_exports(save(text), columns=IMAGES | {"response": "Test.RESP"}, keys=KEYS)
+    trials = read_exports(save(text), columns=IMAGES | {"response": "Test.RESP"}, keys=KEYS)
     assert account(trials) == {"trials": (2, 0)}
 
 
 def test_columns_that_fit_one_name_must_agree_on_trials(save):
     instructions = "007,,,,,space,3.1,,y,2.2\n"
     assert (
-        rows(convert_exports(save(BLOCKS + instructions), columns=ALL_BLOCKS, keys=KEYS))
-        == EXPECTED
+        rows(read_exports(save(BLOCKS + instructions), columns=ALL_BLOCKS, keys=KEYS)) == EXPECTED
     )
     with pytest.raises(InputError, match=r"row 2: the columns that fit 'k\*.keys' disagree"):
-        convert_exports(save(BLOCKS.replace("612,,,", "612,,k,")), columns=ALL_BLOCKS, keys=KEYS)
+        read_exports(save(BLOCKS.replace("612,,,", "612,,k,")), columns=ALL_BLOCKS, keys=KEYS)
 
 
 def test_the_note_on_loops_comes_once(save, tmp_path):
     for n in range(6):
         save(BLOCKS.replace("007", f"p{n}").replace("b.thisN", f"b{n % 2}.thisN"), f"{n}.csv")
-    (note,) = convert_exports(tmp_path, columns=ALL_BLOCKS, keys=KEYS).attrs["notes"]
+    (note,) = read_exports(tmp_path, columns=ALL_BLOCKS, keys=KEYS).attrs["notes"]
     assert "several loops: a.thisN, b0.thisN, b1.thisN." in note
 
 
 def test_someone_who_quit_during_a_demonstration_has_no_time_outs(save, tmp_path):
     save(BUILDER, "a.csv")
     save("participant,one,two,corrAns,demo.thisN,key.keys\n8,x.png,z.png,k,0,\n", "b.csv")
-    assert rows(convert_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)) == EXPECTED
+    assert rows(read_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)) == EXPECTED
     with pytest.raises(InputError, match="the response is 'space', but the keys are 'q', 'p'"):
-        convert_exports(save(BUILDER), columns=PSYCHOPY, keys={"same": "q", "different": "p"})
+        read_exports(save(BUILDER), columns=PSYCHOPY, keys={"same": "q", "different": "p"})
 
 
 def test_an_export_with_other_names_for_its_images_is_not_skipped(save, tmp_path):
     save(PAVLOVIA, "a.csv")
     save("participant,left,right,key.keys,key.rt\n" + "8,a,b,j,0.5\n" * 11, "b.csv")
     with pytest.raises(InputError, match=r"b\.csv: there is no column 'one'"):
-        convert_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)
+        read_exports(tmp_path, columns=PSYCHOPY, keys=KEYS)
 
 
 def test_a_rare_answer_without_a_time_is_left_out(save):
     lines = [f"p,s{n},t{n},1,j,{'None' if n == 2 else 0.5 + n % 3 / 10}" for n in range(8)]
-    trials = convert_exports(save("\n".join([",".join(CORE), *lines])), keys=KEYS)
+    trials = read_exports(save("\n".join([",".join(CORE), *lines])), keys=KEYS)
     assert account(trials) == {"trials": (7, 7), "answered without a time": (1, 1)}
 
 
@@ -458,21 +457,19 @@ participant,Trial Number,one,two,same_identity,Response,rt
 @pytest.mark.parametrize("none", [[], ["sound started", "sound ended"]])
 def test_the_events_of_a_numbered_trial_are_one_trial(save, number, none):
     file = save(EVENTS.replace("Trial Number", number))
-    trials = convert_exports(file, columns=IMAGES, keys=KEYS | {"none": none})
+    trials = read_exports(file, columns=IMAGES, keys=KEYS | {"none": none})
     assert rows(trials) == EXPECTED
     assert account(trials) == {"trials": (3, 2), "for other events of a numbered trial": (3, 0)}
 
 
 def test_a_trial_that_is_answered_twice_is_refused(save):
     with pytest.raises(InputError, match="row 5: trial 2 is answered a second time"):
-        convert_exports(save(EVENTS.replace("SOUND ENDED", "j")), columns=IMAGES, keys=KEYS)
+        read_exports(save(EVENTS.replace("SOUND ENDED", "j")), columns=IMAGES, keys=KEYS)
 
 
 def test_an_items_number_does_not_merge_its_showings(save):
     lines = [f"p,s{item},t{item},1,j,{500 + 37 * n},{item}" for n, item in enumerate([1, 2, 2, 1])]
-    assert (
-        len(convert_exports(save("\n".join([",".join(CORE) + ",trial", *lines])), keys=KEYS)) == 4
-    )
+    assert len(read_exports(save("\n".join([",".join(CORE) + ",trial", *lines])), keys=KEYS)) == 4
 
 
 def events_without_numbers(pairs, *, extra):
@@ -488,18 +485,18 @@ def events_without_numbers(pairs, *, extra):
 
 def test_extra_rows_on_some_trials_are_not_time_outs():
     with pytest.raises(InputError, match="looks like another screen"):
-        convert_exports(events_without_numbers(40, extra=True))
+        read_exports(events_without_numbers(40, extra=True))
 
 
 @pytest.mark.parametrize("pairs", [1, 2, 4, 40])
 def test_true_time_outs_are_kept_however_few_the_pairs(pairs):
-    trials = convert_exports(events_without_numbers(pairs, extra=False))
+    trials = read_exports(events_without_numbers(pairs, extra=False))
     assert account(trials) == {"trials": (200, 160)}
 
 
 def test_codes_and_ids_lose_their_point_zero(save):
     text = "id,phase,one,two,key,response,rt,view\n7.0,2.0,1.0,0.5,1.0,-1.0,612,0.0\n"
-    trials = convert_exports(
+    trials = read_exports(
         save(text + "7,2,2.0,1.0,-1.0,,,0\n"),
         columns=IMAGES | {"participant": "id", "correct_key": "key", "viewpoint": "view"},
         keys={"same": 1, "different": -1},
@@ -512,11 +509,11 @@ def test_codes_and_ids_lose_their_point_zero(save):
 def test_the_identity_follows_from_correctness_or_from_the_names(save):
     lines = ["a,a,j,right", "a,b,j,wrong", "a,c,k,TRUE", "b,b,k,0", "c,c,,0"]
     text = "one,two,response,outcome,participant,rt\n" + "".join(f"{n},p,0.5\n" for n in lines)
-    trials = convert_exports(save(text), columns=IMAGES | {"correct": "outcome"}, keys=KEYS)
+    trials = read_exports(save(text), columns=IMAGES | {"correct": "outcome"}, keys=KEYS)
     assert trials["same_identity"].tolist() == [1, 0, 0, 1]
     assert account(trials)["unanswered, so that their correctness tells no identity"] == (1, 0)
     named = {"same_identity": "equal_names"}
-    trials = convert_exports(save(text), columns=IMAGES, keys=KEYS, constants=named)
+    trials = read_exports(save(text), columns=IMAGES, keys=KEYS, constants=named)
     assert trials["same_identity"].tolist() == [1, 0, 0, 1, 1]
 
 
@@ -539,29 +536,29 @@ TAGS = ['<img width=9 src="img/a&amp;b.png">', "<p><IMG SRC='img/c d.png'/></p>"
 )
 def test_the_forms_of_an_images_name(theirs, settings):
     answer = {"participant": "p", "same_identity": 1, "answer": 1, "response": "same", "rt": 0.5}
-    trials = convert_exports(pd.DataFrame([theirs | answer]), **settings)
+    trials = read_exports(pd.DataFrame([theirs | answer]), **settings)
     assert rows(trials) == [["p", "img/a&b.png", "img/c d.png", 1, "same", 0.5]]
 
 
 def test_a_cell_with_several_images_is_refused():
     export = pd.DataFrame([["p", "".join(TAGS), "b", 1, "same", 0.5]], columns=CORE)
     with pytest.raises(InputError, match="study_image has several images"):
-        convert_exports(export)
+        read_exports(export)
 
 
 def test_a_template_takes_whole_numbers_and_the_files_name(save):
     file = save("target,two,same_identity,response,rt\n,,,,\n,x,,,\n2.0,b,1,j,0.5\n")
     settings = {"columns": {"test_image": "two"}, "keys": KEYS, "from_name": "{participant}_*"}
     templates = {"study_image": "{target}_green.png", "participant": "lab{participant}"}
-    trials = convert_exports(file, **settings, constants=templates)
+    trials = read_exports(file, **settings, constants=templates)
     assert rows(trials) == [["lab007", "2_green.png", "b", 1, "same", 0.5]]
     with pytest.raises(InputError, match=r"no column 'targt' \(for study_image\)"):
-        convert_exports(file, **settings, constants={"study_image": "{targt}.png"})
+        read_exports(file, **settings, constants={"study_image": "{targt}.png"})
 
 
 def test_an_exports_optional_columns_are_found_under_other_spellings(save):
     text = f"{','.join(CORE)},isPractice,catagory\np,a,b,1,j,500,true,c\np,a,c,0,k,600,false,c\n"
     with pytest.raises(InputError, match='add --column "category=catagory"'):
-        convert_exports(save(text), keys=KEYS)
-    trials = convert_exports(save(text), keys=KEYS, ignore=["catagory"])
+        read_exports(save(text), keys=KEYS)
+    trials = read_exports(save(text), keys=KEYS, ignore=["catagory"])
     assert account(trials) == {"trials": (1, 1), "in practice": (1, 1)}

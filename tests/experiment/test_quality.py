@@ -1,6 +1,7 @@
 """The summary before the participant leaves, the roster, and the export to BIDS."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -40,6 +41,21 @@ def test_each_problem_is_named_and_no_other(run_lab, operated, problem):
     run = run_lab(screen=person(operated, PEOPLE[problem]), trials_per_category=40)
     assert list(find_problems(run)) == ([problem] if problem else [])
     assert ("No problems found." in summarise(run)) == (problem is None)
+
+
+def test_a_run_shows_each_category_in_a_notebook(run_lab, operated):
+    def behaviour(right, wrong, n):
+        return [] if n in (1, 2, 3) else [(wrong if n == 4 else right, 0.6 if n <= 8 else 0.9)]
+
+    run = run_lab(screen=person(operated, behaviour))
+    assert repr(run) == "Participant 007: 16 of 16 trials saved."
+    cells = re.findall("<td>(.*)</td>", run._repr_html_())
+    assert cells == ["cups", "8", "0.800", "0.600", "hats", "8", "1.000", "0.900"]
+
+
+def test_a_run_without_trials_shows_no_table(run_lab, stops_at):
+    html = run_lab(screen=stops_at(1))._repr_html_()
+    assert html == "<p>Participant 007: 0 of 16 trials saved.</p>"
 
 
 def test_keys_swapped_after_a_break_are_found(run_lab, operated):

@@ -1,0 +1,11 @@
+from .bids import export_bids as export_bids
+from .convert_exports import read_exports as read_exports
+from .data_folder.runs import Run as Run
+from .design import make_design as make_design
+from .hardware.profile import Profile as Profile
+from .quality import summarise as summarise
+from .roster import make_roster as make_roster
+from .session import check_station as check_station
+from .session import run_participant as run_participant
+from .study import Study as Study
+from .trials import read_trials as read_trials
