@@ -9,6 +9,7 @@ import typer
 from lookalike.command import run
 from lookalike.errors import InputError
 
+# The exit status of a run that was stopped.
 UNFINISHED = 1
 
 Stimuli = Annotated[Path, typer.Option(help="The folder of images, with its manifest.csv.")]

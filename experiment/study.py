@@ -11,6 +11,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from lookalike.settings import Settings
 
+# These limits catch slips of the pen. 5 ms is one frame at 200 Hz.
 MAX_TRIALS = 100_000
 MIN_STUDY_MS, MAX_MS = 5, 60_000
 CONTINUE_KEY, ESCAPE_KEY, CONFIRM_KEY = "space", "escape", "return"
@@ -82,7 +83,7 @@ class Timing(Settings):
     feedback_ms: Milliseconds = 500
 
 
-class Images(Settings):
+class ImageSettings(Settings):
     """How the images are shown. Sizes are those of an image's longer side."""
 
     unit: Literal["px", "deg"] = "px"
@@ -204,7 +205,7 @@ class Study(SettingsWithPaths):
     feedback: Literal["never", "practice", "always"] = "never"
 
     timing: Timing = Timing()
-    images: Images = Images()
+    images: ImageSettings = ImageSettings()
     keys: Keys = Keys()
     text: Text = Text()
 

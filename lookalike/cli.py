@@ -30,11 +30,13 @@ COMMANDS = {
 
 
 def usage() -> str:
+    """The script's own help, written without importing any command."""
     rows = [f"  {name:<12}{summary}" for name, (_, summary) in COMMANDS.items()]
     return "\n".join(["Usage: lookalike COMMAND [--help] ...", "", "Commands:", *rows])
 
 
 def main() -> None:
+    """Run the command that the first argument names."""
     name = sys.argv.pop(1) if len(sys.argv) > 1 else "--help"
     if name in COMMANDS:
         run(importlib.import_module(COMMANDS[name][0]).command, f"lookalike {name}")

@@ -14,13 +14,18 @@ import typer
 
 from lookalike.errors import InputError
 
+# Exit statuses.
 BAD_INPUT = 2
 NOT_CONVERGED = 3
+
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def run(command: Callable[..., None] | typer.Typer, name: str | None = None) -> None:
-    """Run a function, or an app of subcommands, on this process's arguments."""
+    """Run a function, or an app of subcommands, on this process's arguments.
+
+    `name` is what its help calls it, such as `lookalike run`.
+    """
     if isinstance(command, typer.Typer):
         app = command
     else:
@@ -59,7 +64,7 @@ def _message_for(error: Exception) -> str | None:
 
 
 def named_values(pairs: list[str] | None, option: str) -> dict[str, str]:
-    """Parse the NAME=VALUE arguments of a repeated option."""
+    """Parse the NAME=VALUE arguments of a repeated option. Errors call it `option`."""
     values: dict[str, str] = {}
     for pair in pairs or []:
         name, _, value = (part.strip() for part in pair.partition("="))

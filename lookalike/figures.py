@@ -18,7 +18,7 @@ from lookalike.fonts import fonts_for
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 SUFFIXES = (".pdf", ".png")
 # Our name in a figure's metadata, and the bytes in which PDF and PNG store it.
-METADATA, STORED = {"Creator": "lookalike"}, re.compile(rb"Creator(?: \(|\0)lookalike")
+METADATA, STORED_METADATA = {"Creator": "lookalike"}, re.compile(rb"Creator(?: \(|\0)lookalike")
 STYLE: Any = {
     "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,
@@ -73,7 +73,7 @@ def save_figure(figure: Figure, stem: str | Path) -> Path:
 
 
 def check_figure(stem: Path) -> None:
-    """Refuse a name under which `save_figure` would replace a file that it did not write."""
+    """Refuse a path, without suffix, at which `save_figure` would replace another's file."""
     for path in (stem.with_name(stem.name + suffix) for suffix in SUFFIXES):
-        if path.exists() and not STORED.search(path.read_bytes()):
+        if path.exists() and not STORED_METADATA.search(path.read_bytes()):
             raise InputError(f"{path} exists, and is no earlier figure. Give --figure a new name.")

@@ -16,7 +16,8 @@ import charset_normalizer
 
 from lookalike.errors import InputError
 
-MAX_BYTES, PIECE = 2**30, 2**22
+# A text is held in memory whole, so the limit keeps a wrong file or a gzip bomb from filling it.
+MAX_BYTES, PIECE_BYTES = 2**30, 2**22
 # In order of preference. Almost any bytes are valid in the last, and few by chance in the others.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -31,8 +32,8 @@ def read_text(path: Path) -> str:
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             # In pieces, because one read would first reserve the whole limit.
-            pieces = iter(lambda: file.read(PIECE), b"")
-            raw = b"".join(islice(pieces, MAX_BYTES // PIECE + 1))
+            pieces = iter(lambda: file.read(PIECE_BYTES), b"")
+            raw = b"".join(islice(pieces, MAX_BYTES // PIECE_BYTES + 1))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file: {error}") from error
     if len(raw) > MAX_BYTES:
@@ -91,6 +92,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a file in UTF-8, whole or not at all."""
     write_bytes(path, text.encode())
 
 

@@ -9,21 +9,28 @@ from filelock import FileLock, Timeout
 
 from lookalike.errors import InputError
 
-MARK = ".lookalike-{}"
+# An empty file that says which command wrote the folder.
+OWNER_MARK = ".lookalike-{}"
 
 
 def check_claim(folder: Path, owner: str, outputs: Iterable[str]) -> None:
-    """Refuse a folder that has one of `outputs` that `owner` did not write. It writes nothing."""
+    """Refuse a folder in which a command would overwrite what it did not write.
+
+    Args:
+        folder: The output folder. Nothing is written to it.
+        owner: The command's name.
+        outputs: The names of the files and subfolders that the command writes.
+    """
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --out a folder.")
     taken = [name for name in outputs if (folder / name).exists()]
-    if taken and not (folder / MARK.format(owner)).exists():
+    if taken and not (folder / OWNER_MARK.format(owner)).exists():
         raise InputError(f"{folder / taken[0]} would be overwritten. Choose another --out folder.")
 
 
 @contextmanager
 def claimed(folder: Path, owner: str, outputs: Iterable[str]) -> Iterator[None]:
-    """Lock a folder that passes `check_claim`, and make `owner` its only owner."""
+    """Lock a folder that passes `check_claim` with these arguments, and make `owner` its owner."""
     check_claim(folder, owner, outputs)
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -31,9 +38,9 @@ def claimed(folder: Path, owner: str, outputs: Iterable[str]) -> Iterator[None]:
     except Timeout as error:
         raise InputError(f"Another run is writing to {folder}. Wait for it to end.") from error
     with lock:
-        mark = folder / MARK.format(owner)
+        mark = folder / OWNER_MARK.format(owner)
         # A command that stopped here before its report must not come back and replace this one's.
-        for other in set(folder.glob(MARK.format("*"))) - {mark}:
+        for other in set(folder.glob(OWNER_MARK.format("*"))) - {mark}:
             other.unlink()
         mark.touch()
         yield

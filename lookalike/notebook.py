@@ -5,6 +5,7 @@ from html import escape
 
 import pandas as pd
 
+# About a screenful.
 MAX_ROWS = 30
 
 

@@ -17,6 +17,7 @@ def terminal(*, stderr: bool = False) -> Console:
 
 
 def progress_bars(*, show: bool = True) -> Progress:
+    """Bars that vanish when done. They appear only if `show`, and in a terminal or notebook."""
     console = terminal(stderr=True)
     return Progress(
         TextColumn("{task.description}", markup=False),
@@ -30,6 +31,7 @@ def progress_bars(*, show: bool = True) -> Progress:
 
 
 def print_table(frame: "pd.DataFrame", title: str) -> None:
+    """Print a table on standard output, with numbers to three decimals."""
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
     for position, name in enumerate(frame):
         on_left = position == 0 or name == "model"

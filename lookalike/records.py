@@ -21,4 +21,5 @@ def read_json(path: Path, version: int) -> dict[str, Any]:
 
 
 def write_json(path: Path, record: Mapping[str, Any]) -> None:
+    """Write a record whole or not at all. `read_json` needs it to have a `format_version`."""
     write_text(path, json.dumps(record, indent=2, ensure_ascii=False) + "\n")

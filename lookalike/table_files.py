@@ -20,11 +20,12 @@ from lookalike.files import MAX_BYTES, read_text
 
 SEPARATORS = "\t;|,"
 WORKBOOKS = (".xlsx", ".xlsm")
+# The rows that are searched for the header. Each is split by every separator, so more cost time.
 HEADER_WITHIN = 50
 # Trials at these limits take about 2 GB of memory to read.
 MAX_ROWS, MAX_CELLS = 3_000_000, 36_000_000
 # Only a square table of distances is this wide, and it may have 10,000 images.
-WIDE, MAX_WIDE_CELLS = 6_000, 101_000_000
+WIDE_COLUMNS, MAX_WIDE_CELLS = 6_000, 101_000_000
 # The last cell in use, which a sheet states before its data.
 SHEET_END = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 
@@ -101,7 +102,7 @@ def _first_rows(lines: list[str], separator: str) -> Rows:
 
 def _parse(path: Path, text: str, separator: str, width: int) -> pd.DataFrame:
     """Every row of the file, padded to `width`, and indexed from 1."""
-    limit = MAX_CELLS if width <= WIDE else MAX_WIDE_CELLS
+    limit = MAX_CELLS if width <= WIDE_COLUMNS else MAX_WIDE_CELLS
     _refuse_too_large(
         path, text.count("\n") - 1, width - 1, limit, "Keep only what you need of it."
     )

@@ -20,7 +20,8 @@ BOOLEANS = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "vrai"], True),
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux"], False),
 }
-MAX_LISTED = 500
+# Enough for a wide export, while a square table of distances does not flood the terminal.
+MAX_COLUMNS_LISTED = 500
 # Spreadsheets run a cell that starts like this. An apostrophe in front makes it text.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 MAYBE_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
@@ -79,7 +80,9 @@ class Table:
 
     def list_columns(self) -> str:
         """A sentence that lists the header, for a message."""
-        return f"Its columns are: {', '.join(filter(None, self.cells.columns[:MAX_LISTED]))}."
+        return (
+            f"Its columns are: {', '.join(filter(None, self.cells.columns[:MAX_COLUMNS_LISTED]))}."
+        )
 
     def only(self, rows: ArrayLike) -> "Table":
         """Select rows.

@@ -15,8 +15,9 @@ OUTCOMES = BOOLEANS | {"right": True, "correct": True}
 OUTCOMES |= dict.fromkeys(["wrong", "incorrect", "error"], False)
 # As the value of same_identity, for designs in which a same trial shows one image twice.
 EQUAL_NAMES = "equal_names"
-# Builder can write the end of one block and the start of the next on one row.
-OVERLAP = 0.05
+# Another column of answers may be filled on this share of the answered rows, as Builder can write
+# the end of one block and the start of the next on one row.
+MAX_OVERLAP_SHARE = 0.05
 
 
 def answered_rows(
@@ -60,7 +61,7 @@ def answers_elsewhere(
     ending = response[response.rfind(".") :].casefold() if "." in response else None
     sample = grid[np.flatnonzero(answered)[:: max(1, answered.sum() // 1000)]]
     for i, name in enumerate(export.cells.columns):
-        if i in mapped or filled(sample[:, i]).sum() > OVERLAP * len(sample):
+        if i in mapped or filled(sample[:, i]).sum() > MAX_OVERLAP_SHARE * len(sample):
             continue
         # E-Prime repeats an answer to the instructions on every row.
         if len(cells := set(grid[:, i])) == 1:

@@ -1,5 +1,6 @@
 """The columns of a participant's data file, each with its meaning."""
 
+# The trial list's columns, which are known before a trial is shown.
 LISTED = {
     "practice": "1 on a practice trial, else 0",
     "trial": "Position in the order shown, from 1. Practice is counted apart",
@@ -26,9 +27,10 @@ MEASURED = {
     "test_onset": "From the visit's first screen to the test image",
     "test_duration": "The measured duration of the test image",
     "dropped_frames": "Refreshes missed between the study image's flip and the test image's",
-    "interruptions": "How often the trial was begun again, after Escape",
+    "interruptions": "How often the trial was begun again, after Escape or lost focus",
 }
 IN_SECONDS = ("rt", "deadline", "study_duration", "mask_duration", "test_onset", "test_duration")
+# The columns that begin and end each line.
 OPENING = {"participant": "The participant's ID", "run_mode": "real, pilot or simulated"}
 CLOSING = {
     "list_trial": "The trial's number in the frozen list",

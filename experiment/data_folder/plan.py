@@ -19,6 +19,7 @@ from stimuli.images.backgrounds import refuse_vanishing
 from stimuli.images.files import load_image
 from stimuli.manifest import read_manifest
 
+# Of study.json.
 FORMAT_VERSION = 1
 SETTINGS_FILE, LIST_FILE = Path("study", "study.json"), Path("study", "trial_list.csv")
 IMAGE_COLUMNS = ["study_image", "test_image", "mask_image"]
@@ -30,10 +31,18 @@ Stimuli: TypeAlias = str | Path | pd.DataFrame
 
 @dataclass(frozen=True)
 class Plan:
+    """All that every participant of a study is shown.
+
+    Attributes:
+        study: The settings.
+        trials: The trial list as text, practice first.
+        images: Each image's file, by its name in the list.
+        record: The content of study.json.
+    """
+
     study: Study
     trials: pd.DataFrame
     images: Mapping[str, Path]
-    # The content of study.json.
     record: Mapping[str, Any]
 
     def trials_of(self, participant: str) -> list[Trial]:
@@ -57,13 +66,21 @@ class Plan:
         return practice + [{**row, "trial": str(n)} for n, row in enumerate(main, start=1)]
 
     def freeze(self, out: Path) -> None:
+        """Write the study into the data folder `out`, unless it has one already."""
         if not (out / SETTINGS_FILE).exists():
             write_table(self.trials, out / LIST_FILE)
             write_json(out / SETTINGS_FILE, self.record)
 
 
 def make_plan(stimuli: Stimuli, out: Path, study: Study | None, seed: int | None) -> Plan:
-    """The study frozen in `out`, if all that was given agrees with it, or else a new one."""
+    """The study that a data folder has frozen, if all that is given agrees, or else a new one.
+
+    Args:
+        stimuli: The images, which must match a frozen study's hashes.
+        out: The data folder. Nothing is written to it.
+        study: The settings. None accepts the frozen ones, or the defaults in a new folder.
+        seed: Draws the trial list. None accepts the frozen one, or 0 in a new folder.
+    """
     if not (out / SETTINGS_FILE).exists():
         return _new_plan(stimuli, study or Study(), seed or 0)
     record = read_json(out / SETTINGS_FILE, FORMAT_VERSION)

@@ -37,7 +37,17 @@ class NotSavedError(InputError):
 
 
 class Recorder:
-    """Adds one visit to a participant's files. It only ever appends to the finished trials."""
+    """Adds one visit to a participant's files. It only ever appends to the finished trials.
+
+    A visit is one sitting: the first, or one that resumes the run.
+
+    Args:
+        out: The data folder.
+        participant: The ID.
+        plan: The study.
+        run_mode: real, pilot or simulated. A run must be resumed in the mode that it began in.
+        resume: Whether the ID must have an unfinished run, or else must be new.
+    """
 
     def __init__(
         self, out: Path, participant: str, plan: Plan, run_mode: str, *, resume: bool
@@ -61,7 +71,11 @@ class Recorder:
 
     @contextmanager
     def visit(self, facts: Mapping[str, Any]) -> Iterator[None]:
-        """Open the files for one visit, and record how it ended. Set `ending` to say how."""
+        """Open the files for one visit, and record how it ended. Set `ending` to say how.
+
+        Args:
+            facts: What else the sidecar is to say of the visit, such as its station.
+        """
         with self._lock():
             # Again, as another window may have used the ID since it was checked.
             self._read()

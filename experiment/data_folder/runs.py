@@ -1,4 +1,7 @@
-"""Find and read the runs in a data folder: each participant's trials and their JSON sidecar."""
+"""Find and read the runs in a data folder: each participant's trials and their sidecar.
+
+A sidecar is the JSON file beside a data file, which says how and where it was recorded.
+"""
 
 import csv
 import re
@@ -104,7 +107,7 @@ def read_run(path: Path) -> Run:
 
 
 def read_runs(out: Path) -> Iterator[Run | InputError]:
-    """Each participant's run, or why it cannot be read."""
+    """Each participant's run in the data folder `out`, or why it cannot be read."""
     files = (path for path in out.glob(f"{PREFIX}*") if path.suffix in (".csv", ".json"))
     if not (paths := sorted({path.with_suffix(".csv") for path in files})):
         raise InputError(f"{out} has no files of experiment.run, such as {PREFIX}001.csv.")

@@ -40,6 +40,13 @@ def make_trial_list(
 
 
 def read_trial_list(path: Path, manifest: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Read a user's own list, practice first, and check its images and right answers.
+
+    Args:
+        path: The table.
+        manifest: Says what each image shows, and fills in the columns that the table lacks.
+        study: Says what counts as the same, and the default `study_ms`.
+    """
     table = read_table(path, expect=REQUIRED)
     table.require(*REQUIRED)
     if table.notes:

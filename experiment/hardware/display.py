@@ -22,8 +22,10 @@ from lookalike.errors import InputError
 from lookalike.provenance import versions
 from stimuli.images.files import Colour, load_image
 
-# As a fraction of the screen's height.
+# Half the width of the cross, as a fraction of the screen's height.
 FIXATION_ARM = 0.012
+# Text and the cross are black on a background whose mean level is above this, and else white.
+DARK_LEVEL = 110
 # The photodiode patch is white in these phases, and black in all others.
 LIT_PHASES = ("study", "test")
 
@@ -62,7 +64,7 @@ class Window:
             on_key_press=self.keys.on_window_press,
         )
 
-        self.ink = (0, 0, 0) if sum(background) > 3 * 110 else (255, 255, 255)
+        self.ink = (0, 0, 0) if sum(background) > 3 * DARK_LEVEL else (255, 255, 255)
         self.stimuli = {phase: self._stimulus() for phase in ("study", "mask", "test", "fixation")}
         self.shown = {"fixation"}
         self._place(self.stimuli["fixation"], self._cross())
@@ -90,9 +92,11 @@ class Window:
         )
 
     def has_key(self, name: str) -> bool:
+        """Whether PsychoPy can report the key with this label."""
         return self.keys.has_key(name)
 
     def load(self, pictures: Mapping[str, Picture]) -> None:
+        """Turn the next trial's pictures, by phase, into textures."""
         self.shown = {"fixation", *pictures}
         for phase, (path, side) in pictures.items():
             image = load_image(path, self.background)
@@ -102,6 +106,7 @@ class Window:
         self.window.clearBuffer()
 
     def flip(self, scene: Scene) -> float:
+        """Draw a scene, wait for the refresh that shows it, and return its time in seconds."""
         if scene.phase in self.shown:
             self.stimuli[scene.phase].draw()
         elif scene.text:
@@ -115,9 +120,11 @@ class Window:
         return float(self.window.flip())
 
     def key_events(self) -> list[KeyEvent]:
+        """Each press and release since the last call."""
         return self.keys.events()
 
     def close(self) -> None:
+        """Stop the keyboard and close the window."""
         self.keys.device.stop()
         self.window.close()
         gc.unfreeze()

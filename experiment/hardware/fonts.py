@@ -21,7 +21,7 @@ SANS_SERIF = re.compile("sans|gothic|hei|arial|segoe|pingfang|nirmala", re.IGNOR
 
 
 @cache
-def fonts_for(text: str) -> tuple[str, ...]:
+def choose_fonts(text: str) -> tuple[str, ...]:
     """Choose as few fonts as can draw a text, since letters join only within one font.
 
     Args:

@@ -12,7 +12,8 @@ from pyglet.window import key as window_keys
 from experiment.hardware.screen import KeyEvent
 from lookalike.errors import InputError
 
-# How many polls may lie between the window's report of a press and the keyboard's.
+# How many polls may lie between the window's report of a press and the keyboard's. There is one a
+# frame, so this is a second at 60 Hz. Fewer could take a slow keyboard for a deaf one.
 PATIENCE_POLLS = 60
 # PsychoPy's Linux codes are a PC keyboard's scan codes plus this, whatever the layout.
 LINUX_CODE_OFFSET = 9

@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from experiment.hardware.screen import Trial
-from experiment.study import Images, KeyName, SettingsWithPaths
+from experiment.study import ImageSettings, KeyName, SettingsWithPaths
 from lookalike.errors import InputError
 
 OnFlip = Callable[[str, Trial], object]
@@ -51,7 +51,7 @@ class Profile(SettingsWithPaths):
     photodiode_px: int = Field(default=0, ge=0, le=500)
     triggers: Path | None = None
 
-    def image_sizes(self, images: Images) -> dict[str, int]:
+    def image_sizes(self, images: ImageSettings) -> dict[str, int]:
         """Work out how large a study's images are on this monitor.
 
         Args:

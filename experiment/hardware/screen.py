@@ -21,6 +21,8 @@ class Scene:
 
 
 class Picture(NamedTuple):
+    """An image's file, and the size at which to show it."""
+
     path: Path
     longer_side_px: int
 
@@ -46,6 +48,8 @@ class Hardware:
 
 
 class Screen(Protocol):
+    """A window and its keyboard. `display.Window` is real, and `ScriptedScreen` stands in."""
+
     hardware: Hardware
     # Seconds from one flip to the next, and the whole rate by which frames are counted.
     period: float
@@ -53,7 +57,8 @@ class Screen(Protocol):
     # Whether another window had the focus, and so may have covered this one, during the last flip.
     lost_focus: bool
 
-    def has_key(self, name: str) -> bool: ...
+    def has_key(self, name: str) -> bool:
+        """Whether the keyboard can report the key with this label."""
 
     def load(self, pictures: Mapping[str, Picture]) -> None:
         """Make the next trial's pictures, by phase, ready to draw at once."""
@@ -64,4 +69,5 @@ class Screen(Protocol):
     def key_events(self) -> list[KeyEvent]:
         """Each event since the last call, once and in order."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the window, and stop reading the keyboard."""

@@ -8,11 +8,17 @@ import numpy as np
 from experiment.hardware.screen import Hardware, KeyEvent, Picture, Scene
 from experiment.hardware.timing import CLOCK_RATE, nominal_rate
 
+# In seconds. Like the participant's accuracy and speed, they need only look plausible.
 READING_TIME, PRESS_DURATION = 0.1, 0.08
 
 
 class ScriptedScreen:
-    """The participant is there to try a study out, and is no model: `simulate` has those."""
+    """The participant is there to try a study out, and is no model: `simulate` has those.
+
+    Args:
+        hz: The refresh rate to imitate.
+        rng: Draws the participant's accuracy and speed, and each answer.
+    """
 
     def __init__(self, hz: float = CLOCK_RATE, *, rng: np.random.Generator) -> None:
         self.hardware = Hardware(size_px=(0, 0), measured_hz=hz, keyboard_backend="scripted")
@@ -26,12 +32,15 @@ class ScriptedScreen:
         self.coming: list[KeyEvent] = []
 
     def has_key(self, name: str) -> bool:
+        """Any name will do."""
         return True
 
     def load(self, pictures: Mapping[str, Picture]) -> None:
+        """Read no image, as the participant looks at none."""
         pass
 
     def flip(self, scene: Scene) -> float:
+        """Move the clock on by a frame, let the participant see the scene, and return the time."""
         self.now += self.period
         if scene != self.scene:
             self.scene = scene
@@ -39,12 +48,14 @@ class ScriptedScreen:
         return self.now
 
     def key_events(self) -> list[KeyEvent]:
+        """The presses and releases that have come due."""
         events = []
         while self.coming and self.coming[0].time <= self.now:
             events.append(heapq.heappop(self.coming))
         return events
 
     def close(self) -> None:
+        """There is nothing to close."""
         pass
 
     def react(self, scene: Scene) -> None:
@@ -57,5 +68,6 @@ class ScriptedScreen:
             self.press(scene.keys[0], READING_TIME)
 
     def press(self, key: str, delay: float, duration: float = PRESS_DURATION) -> None:
+        """Have a key go down `delay` seconds from now, and stay down for `duration` seconds."""
         heapq.heappush(self.coming, KeyEvent(self.now + delay, key, True))
         heapq.heappush(self.coming, KeyEvent(self.now + delay + duration, key, False))

@@ -13,7 +13,7 @@ from matplotlib.font_manager import get_font
 from matplotlib.ft2font import FT2Font, LoadFlags
 from PIL import Image
 
-from experiment.hardware.fonts import fonts_for
+from experiment.hardware.fonts import choose_fonts
 from stimuli.images.files import Colour
 
 # As fractions of the screen's height.
@@ -42,7 +42,7 @@ def draw_page(
     Returns:
         An image to be shown pixel for pixel in the middle of the screen.
     """
-    font = get_font(fonts_for(text))
+    font = get_font(choose_fonts(text))
     width = int(min(LINE_LENGTH * screen_px[1], MAX_EXTENT * screen_px[0]))
     letter = LETTER_HEIGHT * screen_px[1]
     while True:

@@ -16,13 +16,16 @@ from experiment.hardware.timing import frames_for, nominal_rate
 from experiment.study import Study
 from lookalike.errors import InputError
 
+# Room for a participant's files, and for the recorder's reserve, several times over.
 MIN_FREE_BYTES = 10 * 2**20
-# How far whole frames may take the study image from its planned duration.
+# The share by which whole frames may miss the study image's planned duration. At 60 Hz, 30 ms
+# passes as two frames, and 25 ms does not.
 MAX_ROUNDING = 0.2
 DARWIN_OF_MACOS_14 = 23
 
 
 def check_folder(out: Path) -> None:
+    """Make the data folder, and refuse one that cannot be written or is nearly full."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=out, buffering=0) as probe:
@@ -81,19 +84,20 @@ def check_text(study: Study) -> None:
     Args:
         study: Its pages and the names of its keys are checked against this computer's fonts.
     """
-    from experiment.hardware.fonts import fonts_for
+    from experiment.hardware.fonts import choose_fonts
 
     texts = study.text.model_dump() | {"instructions": "\n".join(study.instructions)}
     texts = {f"text.{name}": text for name, text in texts.items()}
     texts |= {f"keys.{name}": key.upper() for name, key in study.keys}
     for name, text in texts.items():
         try:
-            fonts_for(text)
+            choose_fonts(text)
         except InputError as error:
             raise InputError(f"The study's {name} cannot be shown. {error}") from error
 
 
 def check_keys(screen: Screen, plan: Plan) -> None:
+    """Refuse a response key that the keyboard has no name for."""
     for key in (plan.study.keys.same, plan.study.keys.different):
         if not screen.has_key(key):
             raise InputError(
@@ -146,6 +150,7 @@ def screen_faults(screen: Screen, plan: Plan, profile: Profile) -> Iterator[str]
 
 
 def refuse_faults(faults: list[str]) -> None:
+    """Stop a real run if `screen_faults` found any."""
     if faults:
         listed = "".join(f"\n- {fault}" for fault in faults)
         raise InputError(
@@ -157,7 +162,7 @@ def refuse_faults(faults: list[str]) -> None:
 def describe_station(
     screen: Screen, plan: Plan, profile: Profile, sizes: dict[str, int]
 ) -> dict[str, Any]:
-    """What a sidecar records of the station."""
+    """What a sidecar records of the station. `sizes` is the result of `Profile.image_sizes`."""
     durations = plan.study.timing.model_dump()
     hardware = asdict(screen.hardware)
     del hardware["versions"]

@@ -12,8 +12,9 @@ from experiment.hardware.timing import frames_for
 from experiment.study import CONFIRM_KEY, CONTINUE_KEY, ESCAPE_KEY
 
 BLANK = Scene("blank")
-# In frames. Small, so that a timestamp which is merely late never cuts a phase short.
-JITTER = 0.15
+# How early a flip's timestamp may be, in frames, and still count as its refresh. Small, so that a
+# timestamp which is merely late never cuts a phase short.
+TIMESTAMP_SLACK = 0.15
 # After this many time-outs in a row, the participant has left or the keyboard is dead.
 MAX_TIME_OUTS = 5
 
@@ -30,6 +31,15 @@ class _InterruptedError(Exception):
 
 
 class Task:
+    """One visit's screens, from the instructions to the closing page.
+
+    Args:
+        plan: The study and its images.
+        screen: An open window, or a stand-in.
+        sizes: An image's longer side in pixels, by the trial's `size`.
+        on_flip: Called with the phase and the trial, right after each phase's first flip.
+    """
+
     def __init__(
         self, plan: Plan, screen: Screen, sizes: Mapping[str, int], on_flip: OnFlip | None = None
     ) -> None:
@@ -213,7 +223,7 @@ class Task:
                 self.on_flip(scene.phase, dict(scene.trial))
         self.flips += 1
         # A missed refresh counts as a frame, so that a drop within a phase does not lengthen it.
-        elapsed = int((now - self.onset) / self.screen.period + JITTER)
+        elapsed = int((now - self.onset) / self.screen.period + TIMESTAMP_SLACK)
         self.refreshes = max(self.flips, elapsed + 1)
         for event in self.screen.key_events():
             self.events.append(event)

@@ -18,6 +18,7 @@ from lookalike.errors import InputError
 from lookalike.table_files import MAX_ROWS, WORKBOOKS, NoTableError, column_key
 from lookalike.tables import BOOLEANS, MISSING, Table, read_table
 
+# The columns that say what was shown.
 PAIR = ("study_image", "test_image", "same_identity")
 REQUIRED = ("participant", *PAIR, "response", "rt")
 FORMAT_VERSION = 1

@@ -20,10 +20,11 @@ SPELLINGS = {
 ADDITIONS = re.compile(
     r"^(stimulus|stim|object|trial|response|same(?=view|size))|(trials?|changed?|name|type|id|ms)$"
 )
-SIMILARITY = 0.82
+# By difflib's ratio. It lets one wrong letter through in a word of six (0.83), but not of five.
+MIN_SIMILARITY = 0.82
 # Words this short have other uses, so their column counts only if it holds two-way answers.
-SHORT = 5
-LEVELS = {"same", "different", "diff"}
+SHORT_WORD_LETTERS = 5
+SAME_DIFFERENT_WORDS = {"same", "different", "diff"}
 
 
 def find_optional(table: Table, wanted: Iterable[str], remedy: str) -> dict[str, str]:
@@ -79,10 +80,10 @@ def _means(table: Table, column: str, letters: str, spellings: tuple[str, ...]) 
     core = letters if letters in spellings else ADDITIONS.sub("", letters)
     # A slip changes the length by one at most. `subcategory` and `practice.rt` are other things.
     near = [spelling for spelling in spellings if abs(len(spelling) - len(core)) <= 1]
-    if not (close := difflib.get_close_matches(core, near, 1, SIMILARITY)):
+    if not (close := difflib.get_close_matches(core, near, 1, MIN_SIMILARITY)):
         return None
     values = set(table.convert(list(table.cells.columns).index(column), keyword)) - MISSING
-    is_short = len(close[0]) <= SHORT
-    if not values or (is_short and not values <= {*LEVELS, *BOOLEANS}):
+    is_short = len(close[0]) <= SHORT_WORD_LETTERS
+    if not values or (is_short and not values <= {*SAME_DIFFERENT_WORDS, *BOOLEANS}):
         return None
-    return letters in spellings and (not is_short or values <= LEVELS)
+    return letters in spellings and (not is_short or values <= SAME_DIFFERENT_WORDS)

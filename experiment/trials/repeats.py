@@ -16,12 +16,16 @@ from scipy.special import pdtrc
 from lookalike.errors import InputError
 from stimuli.images.names import EXTENSION
 
-IMPOSSIBLE = 1e-6
+# Repeats less likely than this are copies. Tiny, since every participant and category is tested,
+# and one false alarm refuses the whole study.
+MIN_CHANCE = 1e-6
 # Faster responses come from a key that is held down, and agree far more often than others.
 HELD_KEY_SECONDS = 0.1
-# Two showings of one pair get the same answer more often than two of different pairs.
+# Two showings of one pair get the same answer more often than two of different pairs. A larger
+# factor refuses fewer honest data, and misses more short copies.
 SAME_PAIR_ALLOWANCE = 3
-# Until a participant's trials say otherwise, two answers agree once in so many.
+# Until a participant's trials say otherwise, two answers agree once in so many. It keeps a few
+# trials with no coincidence from making the first one look impossible.
 PRIOR_COMPARISONS = 200
 
 Codes = NDArray[np.intp]
@@ -108,8 +112,8 @@ def _beyond_chance(block: Codes, pair: Codes, answer: Codes, kind: Codes) -> NDA
     run = np.cumsum(~repeated | (np.diff(first, prepend=-2) != 1))
     run_length = np.bincount(run, repeated)[run]
     count = np.bincount(block, repeated)[block]
-    too_long = opportunities * chance**run_length < IMPOSSIBLE
-    too_many = pdtrc(count - 1, opportunities * chance) < IMPOSSIBLE
+    too_long = opportunities * chance**run_length < MIN_CHANCE
+    too_many = pdtrc(count - 1, opportunities * chance) < MIN_CHANCE
     return repeated & (too_long | too_many)
 
 

@@ -15,12 +15,13 @@ RT_COLUMNS = {"rt": None} | {
 }
 # Times between these could be very slow seconds or impossibly fast milliseconds.
 SURELY_SECONDS, SURELY_MILLISECONDS = 20, 100
-# So many trials in a row that suit only the other unit are no lapse of attention.
-STRETCH = 20
+# So many trials in a row that suit only the other unit are no lapse of attention. Fewer would find
+# shorter pasted parts, but also refuse a spell of holding a key down.
+OTHER_UNIT_TRIALS = 20
 # So many steps of a clock cannot be chance, and none is shorter than a fast response, in seconds.
 CLOCK_STEPS, SHORTEST_STEP = 10, 0.2
 # Beyond one, this share of negative times is more than slips of the timer explain.
-NEGATIVE_SHARE = 0.005
+MAX_NEGATIVE_SHARE = 0.005
 
 
 def rt_column(table: Table) -> str:
@@ -83,7 +84,7 @@ def read_times(
 
 def _refuse_many_negative(table: Table, rt: NDArray[np.float64], answers: int) -> None:
     """A rare one is kept, and is too fast for any analysis. Many are a code, as for errors."""
-    if (rt < 0).sum() > min(1 + NEGATIVE_SHARE * answers, answers / 10):
+    if (rt < 0).sum() > min(1 + MAX_NEGATIVE_SHARE * answers, answers / 10):
         table.refuse(
             rt < 0,
             lambda i: (
@@ -144,5 +145,5 @@ def _in_other_unit(
         return odd
     answered = pd.Series(odd)[~np.isnan(rt)]
     mostly = answered.groupby(participants[answered.index]).transform("mean") > 0.75
-    stretch = answered.rolling(STRETCH).mean().shift(1 - STRETCH) > 0.75
+    stretch = answered.rolling(OTHER_UNIT_TRIALS).mean().shift(1 - OTHER_UNIT_TRIALS) > 0.75
     return odd & (mostly | stretch).reindex(range(len(rt)), fill_value=False).to_numpy()

@@ -71,4 +71,4 @@ def test_a_font_of_placeholders_or_a_damaged_one_draws_nothing(monkeypatch, tmp_
     monkeypatch.setattr(fonts, "findSystemFonts", lambda: found)
     monkeypatch.setattr(fonts, "_usable_fonts", fonts._usable_fonts.__wrapped__)
     with pytest.raises(InputError, match=r"No font on this computer can draw '猫' \(U\+732B\)"):
-        fonts.fonts_for("A 猫")
+        fonts.choose_fonts("A 猫")

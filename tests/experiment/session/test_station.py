@@ -5,7 +5,7 @@ import pytest
 
 from experiment.hardware.profile import Profile
 from experiment.session import run_participant
-from experiment.study import Images, Study
+from experiment.study import ImageSettings, Study
 from experiment.trials import read_trials
 from lookalike.errors import InputError
 
@@ -77,7 +77,7 @@ def test_an_unwritable_folder_is_found_first(stimuli, tmp_path):
 
 
 def test_degrees_need_a_profile():
-    images = Images(unit="deg", size=1, different_size=30)
+    images = ImageSettings(unit="deg", size=1, different_size=30)
     # At 57.3 cm a degree is a centimetre, and 30 degrees are 30.7.
     profile = Profile(size_px=(2000, 1000), width_cm=50, distance_cm=57.3)
     assert profile.image_sizes(images) == {"same": 40, "different": 1228}
