@@ -11,6 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from lookalike.errors import InputError
+from lookalike.notebook import PREVIEW, preview_html
 from lookalike.table_files import column_key
 from stimuli.cbf import CBF, Units, output_distances
 from stimuli.extraction import image_features
@@ -19,7 +20,6 @@ from stimuli.geometry.distance_tables import DistanceMatrix
 from stimuli.images.backgrounds import Background
 from stimuli.images.lists import Images, list_images, manifest_of
 from stimuli.manifest import read_manifest
-from stimuli.notebook import PREVIEW, preview_html
 from stimuli.tuned_units import Covering, InvariantUnits, TunedUnits, check_exemplars
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lookalike.errors import InputError
+from lookalike.notebook import PREVIEW, preview_html
 from stimuli.geometry.distance_tables import DistanceMatrix
 from stimuli.geometry.squared_distances import squared_among_rows
-from stimuli.notebook import PREVIEW, preview_html
 
 METRICS = ("euclidean", "cosine", "correlation")
 # These bound the memory: a table of this many images takes 800 MB.

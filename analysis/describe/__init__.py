@@ -21,7 +21,7 @@ from analysis.quality import suspect_participants
 from experiment.quality.rules import FAST_GUESS_SECONDS
 from experiment.trials import TrialSource, read_trials
 from lookalike.errors import InputError
-from stimuli.notebook import PREVIEW, preview_html
+from lookalike.notebook import PREVIEW, preview_html
 
 # What became of a trial: it was analysed, or else why it was left out.
 TRIAL_FATES = ("analysed", "unanswered", "too_fast", "too_slow", "excluded")

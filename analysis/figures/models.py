@@ -67,7 +67,7 @@ def ranking_figure(
     factors.set(title="For these images", xlabel="log10 Bayes factor against free")
     if others:
         _intervals(others[0], leads, 0.0, "o", "black")
-        others[0].set_title("With new people and images")
+        others[0].set_title("New people and images")
     for position, (category, part) in enumerate(categories if others else []):
         shift, colour = 0.7 * (position / (len(categories) - 1) - 0.5), f"C{position}"
         _intervals(others[1], part, shift, MARKERS[position], colour)

@@ -261,11 +261,12 @@ def fit_warnings(comparison: Comparison) -> list[str]:
         if not fit.converged:
             warnings.append(f"NOT CONVERGED: {name}. {_shortfall(fit)}")
         if people := fit.badly_mixed():
+            # Fits of 0.1.0 record no method, and their errors did not allow for this.
+            is_allowed_for = fit.converged and "method" in fit.provenance
             warnings.append(
                 f"{name}: IDs of participants who mixed badly "
                 f"(R-hat over {MAX_PARTICIPANT_RHAT}): {listed(people)}."
-                + " The evidence's error allows for them."
-                * fit.converged
+                + (" The evidence's error allows for them." if is_allowed_for else "")
             )
     return warnings
 

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lookalike.errors import InputError
+from lookalike.notebook import PREVIEW, preview_html
 from stimuli.images.names import UnmatchedError, match_names
-from stimuli.notebook import PREVIEW, preview_html
 
 # Differences below this share of the largest distance are rounding.
 ROUNDING = 1e-3

@@ -104,6 +104,7 @@ def test_results_of_the_first_format_open_and_give_a_report(tmp_path, lookalike)
     assert comparison.fits[0].problem.participants == ["000"]
     done = lookalike("report", shutil.copytree(FIRST_FORMAT, tmp_path / "old"))
     assert "Only free was fitted" in done.output
+    assert pd.read_csv(tmp_path / "old" / "ceiling.csv")["model"].eq("free").all()
 
 
 def test_a_first_format_record_gains_the_new_errors_and_wins(finished, out):
