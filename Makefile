@@ -12,7 +12,7 @@ test: .venv/all-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -p no:benchmark
 
 # Windows' own Python and wheels, under Wine. TESTS narrows the run, and takes pytest's options.
 test-windows: .wine/installed

@@ -17,6 +17,7 @@ MIN_TIME_OUTS = 3
 MIN_GAP = 0.11
 # The number of responses by which a cut is judged.
 OUTERMOST = 20
+REMOVED = "responses stop abruptly there, as if slower ones had been removed"
 
 
 def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, float, str]:
@@ -57,11 +58,13 @@ def _sharp_edge(rts: Floats, limit: float) -> float | None:
 
 
 def _suitable_end(trials: pd.DataFrame) -> tuple[float, str]:
+    rts = np.sort(trials["rt"].dropna().to_numpy())
     if "deadline" in trials and trials["deadline"].notna().any():
         end, several = float(trials["deadline"].min()), trials["deadline"].nunique(False) > 1
+        if not several and (cut := _sharp_edge(rts[::-1], end)):
+            return cut, REMOVED
         which = "the shortest deadline" if several else "the deadline"
         return end, f"that is {which}" if end != USUAL_END or several else ""
-    rts = np.sort(trials["rt"].dropna().to_numpy())
     if len(rts) and (slow := np.mean(rts > USUAL_END)) > OFTEN:
         # The slowest response is the last moment known to be before any deadline.
         end = min(math.ceil(2 * np.quantile(rts, 0.99)) / 2, rts[-1], 120)
@@ -72,7 +75,7 @@ def _suitable_end(trials: pd.DataFrame) -> tuple[float, str]:
         return cut, f"responses stop there, and {time_outs} trials timed out"
     with_strays = _abrupt_end(usual, slowest=OUTERMOST, missing=60, strays=len(usual) // 100)
     if cut := with_strays or _sharp_edge(rts[::-1], USUAL_END):
-        return cut, "responses stop abruptly there, as if slower ones had been removed"
+        return cut, REMOVED
     return USUAL_END, ""
 
 

@@ -12,7 +12,7 @@ from lookalike.settings import Settings
 from simulate.cbf_tasks.chorus import against_chorus
 from simulate.cbf_tasks.hierarchy import learn_hierarchy
 from simulate.cbf_tasks.morphs import Stimuli, seen_line_morphs, seen_morphs, seen_novel_objects
-from simulate.cbf_tasks.selectivity import selectivity
+from simulate.cbf_tasks.selectivity import unit_selectivity
 from stimuli.animals import PROTOTYPES
 from stimuli.cbf import CBF
 from stimuli.morph_sets.morph_space import random_morphs
@@ -132,7 +132,9 @@ def _run(settings: Simulation, test: Stimuli, novel: Stimuli, rng: np.random.Gen
         learn_hierarchy(two, test, novel, tuning, rng=rng),
         against_chorus(chorus, cbfs, prototypes, test),
         pd.concat(
-            selectivity(activity, is_cat, rng=rng).reset_index(names="unit").assign(layer=layer)
+            unit_selectivity(activity, is_cat, rng=rng)
+            .reset_index(names="unit")
+            .assign(layer=layer)
             for layer, activity in recorded.items()
         ),
     )

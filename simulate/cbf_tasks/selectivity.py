@@ -13,7 +13,7 @@ ALPHA = 0.01
 CRITERION = 0.9
 
 
-def selectivity(
+def unit_selectivity(
     activity: ArrayLike, is_cat: ArrayLike, *, rng: np.random.Generator
 ) -> pd.DataFrame:
     """A row for each unit, given its activity as stimulus x unit.

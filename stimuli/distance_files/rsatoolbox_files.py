@@ -13,6 +13,7 @@ from lookalike.errors import InputError
 from lookalike.tables import clean_text
 from stimuli.features import MAX_IMAGES
 from stimuli.geometry.distance_tables import UNSTATED, DistanceMatrix
+from stimuli.geometry.scaling import could_be_euclidean
 from stimuli.images.names import EXTENSION
 
 # The measures that rsatoolbox gives squared, and what their roots are called.
@@ -49,13 +50,19 @@ def read_rsatoolbox(path: Path) -> DistanceMatrix:
                 "rsatoolbox's sqrt_transform makes them 0."
             )
         values, measure = np.sqrt(values), SQUARED[measure]
+    elif measure in ("euclidean", "mahalanobis") and not could_be_euclidean(values):
+        raise InputError(
+            f"{path} calls its values {measure}, but no points lie at such distances. They may "
+            "be squares from calc_rdm_unbalanced, or a mean of several RDMs. Set "
+            f"dissimilarity_measure to 'squared {measure}', or to 'plain {measure}'."
+        )
     return DistanceMatrix.checked(names, values, measure=measure, source=str(path))
 
 
 def _measure(file: h5py.File, path: Path) -> str:
     measure = _text(file.attrs.get("dissimilarity_measure", UNSTATED)).lower()
     if measure in ("euclidean", "mahalanobis"):
-        # calc_rdm_unbalanced and calc_rdm_movie leave "squared" out, but each leaves a trace.
+        # calc_rdm_unbalanced and calc_rdm_movie leave "squared" out. Before 1.0, each left a trace.
         if "cv_descriptor" in file.get("descriptors", ()):
             return f"squared {measure}"
         if "time" in file.get("rdm_descriptors", ()):

@@ -9,10 +9,20 @@ from stimuli.geometry.squared_distances import Floats
 
 def classical_scaling(distances: Floats, dimensions: int) -> Floats:
     """Torgerson's coordinates, image x dimension, starting with the dimension that varies most."""
-    count, squared = len(distances), distances**2
-    centred = squared - squared.mean(axis=0) - squared.mean(axis=1)[:, None] + squared.mean()
-    variances, axes = eigh(-centred / 2, subset_by_index=[max(count - dimensions, 0), count - 1])
+    count, products = len(distances), _inner_products(distances)
+    variances, axes = eigh(products, subset_by_index=[max(count - dimensions, 0), count - 1])
     return (axes * np.sqrt(variances.clip(0)))[:, ::-1]
+
+
+def could_be_euclidean(distances: Floats) -> bool:
+    """Whether points could lie at these distances, as far as the first 500 and rounding show."""
+    variances = np.linalg.eigvalsh(_inner_products(np.nan_to_num(distances[:500, :500])))
+    return bool(variances[0] >= -1e-3 * variances[-1])
+
+
+def _inner_products(distances: Floats) -> Floats:
+    squared = distances**2
+    return (squared.mean(axis=0) + squared.mean(axis=1)[:, None] - squared - squared.mean()) / 2
 
 
 def scaling_map(distances: Floats) -> tuple[Floats, float]:

@@ -11,7 +11,7 @@ from simulate.cbf_tasks.chorus import best_accuracy, right_orderings
 from simulate.cbf_tasks.figures import crossing_lines
 from simulate.cbf_tasks.morphs import seen_line_morphs, seen_morphs
 from simulate.cbf_tasks.report import errors_by_share, unit_counts
-from simulate.cbf_tasks.selectivity import selectivity
+from simulate.cbf_tasks.selectivity import unit_selectivity
 from simulate.studies import run_recovery
 from stimuli.categorisation import categorise_images
 from stimuli.cbf import CBF
@@ -86,7 +86,7 @@ def test_selectivity_of_units_whose_tuning_is_known():
     cat, number = np.arange(100) < 50, np.arange(100)
     flat, one_in_two, some_cats = np.zeros(100), number % 2, number < 20
     activity = np.column_stack([flat, one_in_two, some_cats, cat, ~cat])
-    found = selectivity(activity, cat, rng=np.random.default_rng(0))
+    found = unit_selectivity(activity, cat, rng=np.random.default_rng(0))
     assert found.iloc[:, :3].sum(axis=1).tolist() == [0, 1, 2, 3, 3]
     assert found["sorted_rightly"].tolist()[3:] == [1, 1]
 

@@ -38,6 +38,8 @@ def eventually(condition):
 
 
 def listening(process):
+    if not psutil.net_connections():
+        pytest.skip("this system lists no sockets, as under Wine")
     return {end.laddr.ip for end in process.net_connections() if end.status == "LISTEN"}
 
 

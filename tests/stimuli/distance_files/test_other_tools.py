@@ -111,13 +111,29 @@ def dataset():
         lambda data: rsatoolbox.rdm.calc_rdm(data),
         lambda data: rsatoolbox.rdm.calc_rdm(data, descriptor="conds"),
         lambda data: rsatoolbox.rdm.calc_rdm(data, "mahalanobis", noise=np.eye(10)),
-        lambda data: rsatoolbox.rdm.calc_rdm_unbalanced(data, descriptor="conds"),
         lambda data: rsatoolbox.rdm.sqrt_transform(rsatoolbox.rdm.calc_rdm(data)),
     ],
 )
 def test_rsatoolboxs_squares_become_distances(tmp_path, calculate):
     calculate(dataset()).save(str(tmp_path / "d.h5"))
     assert_right(tmp_path / "d.h5", SQUARE / np.sqrt(10))
+
+
+def test_squares_that_rsatoolbox_calls_euclidean_are_not_read_as_distances(tmp_path):
+    points = np.random.default_rng(0).normal(size=(30, 10))
+    data = rsatoolbox.data.Dataset(
+        points, obs_descriptors={"conds": [f"{i}.png" for i in range(30)]}
+    )
+    rdms = rsatoolbox.rdm.calc_rdm_unbalanced(data, descriptor="conds")
+    rdms.descriptors = {}
+    rdms.save(str(tmp_path / "new.h5"))
+    with pytest.raises(InputError, match="squared euclidean"):
+        read_distances(tmp_path / "new.h5")
+    # As releases before 1.0 saved it.
+    rdms.descriptors = {"cv_descriptor": None}
+    rdms.save(str(tmp_path / "old.h5"))
+    found = read_distances(tmp_path / "old.h5").values
+    np.testing.assert_allclose(found, squareform(pdist(points)) / np.sqrt(10), rtol=1e-6)
 
 
 def test_rsatoolboxs_other_measures_stay_as_they_are(tmp_path):
