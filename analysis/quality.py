@@ -13,12 +13,14 @@ from experiment.quality.rules import (
     answer_problems,
     answers_of,
 )
+from experiment.trials import is_matching
 
 
 def suspect_participants(trials: pd.DataFrame) -> pd.DataFrame:
     """Find signs of guessing, swapped keys, one key, fast guesses and time-outs.
 
-    A category with fewer than 20 of a participant's trials is not judged.
+    A category with fewer than 20 of a participant's trials is not judged. Guessing and swapped
+    keys are judged only where the trials have a correct response.
 
     Args:
         trials: A table from `read_trials`, with its time-outs and fast guesses still in it.
@@ -36,18 +38,20 @@ def suspect_participants(trials: pd.DataFrame) -> pd.DataFrame:
     in_several = (trials.groupby("participant")["category"].nunique() > 1).to_dict()
     answers, rt = answers_of(trials), trials["rt"].to_numpy()
     groups = trials.groupby(["participant", "category"], sort=False).indices
-    rows = [
-        (participant, category, " ".join(reasons))
-        for (participant, category), at in sorted(groups.items(), key=lambda group: group[1][0])
-        if (reasons := list(_reasons(answers[at], rt[at], is_block=in_several[participant])))
-    ]
+    # Counted by category, since each may have responses of its own.
+    given = trials["response"].where(trials["response"] != "").groupby(trials["category"]).nunique()
+    rows = []
+    for (participant, category), at in sorted(groups.items(), key=lambda group: group[1][0]):
+        n_choices = 0 if is_matching(trials) else given[category]
+        if reasons := list(_reasons(answers[at], rt[at], in_several[participant], n_choices)):
+            rows.append((participant, category, " ".join(reasons)))
     return pd.DataFrame(rows, columns=["participant", "category", "reason"])
 
 
 def _reasons(
-    answers: NDArray[np.bool_], rt: NDArray[np.float64], *, is_block: bool
+    answers: NDArray[np.intp], rt: NDArray[np.float64], is_block: bool, n_choices: int
 ) -> Iterator[str]:
-    for what, _advice in answer_problems(answers, is_block=is_block).values():
+    for what, _advice in answer_problems(answers, is_block=is_block, n_choices=n_choices).values():
         yield f"{what}."
     shares = {"fast guesses": (rt < FAST_GUESS_SECONDS).mean(), "time-outs": np.isnan(rt).mean()}
     for name, share in shares.items():

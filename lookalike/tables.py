@@ -298,6 +298,18 @@ def keyword(cell: str) -> str:
     return unicodedata.normalize("NFKC", clean_text(cell)).casefold()
 
 
+def is_number(cell: str) -> bool:
+    """Tell a number from a word, a label such as `1_2`, or a missing value.
+
+    Args:
+        cell: The cell as written.
+
+    Returns:
+        Whether `Table.numbers` would find a number in it.
+    """
+    return "_" not in cell and (number := _number(cell)) is not None and not np.isnan(number)
+
+
 def _rows_like(grid: NDArray[np.object_], row: list[str]) -> NDArray[np.bool_]:
     """Which rows repeat `row`. Few survive the first column tried, so the rest cost little."""
     alike = np.ones(len(grid), dtype=bool)

@@ -26,35 +26,57 @@ LIMITS = {
 }
 
 
-def answers_of(trials: pd.DataFrame) -> NDArray[np.bool_]:
-    """A row for each trial: whether it was answered, with "same", and whether it was the same."""
-    response, was_same = trials["response"].to_numpy(), trials["same_identity"].to_numpy(dtype=int)
-    return np.column_stack([response != "", response == "same", was_same == 1])
+def answers_of(trials: pd.DataFrame) -> NDArray[np.intp]:
+    """A row for each trial: the numbers of its response and of the correct one, or -1 for none."""
+    if "same_identity" in trials:
+        correct = np.where(trials["same_identity"].to_numpy(dtype=int) == 1, "same", "different")
+    else:
+        correct = np.asarray(trials.get("correct_response", [""] * len(trials)))
+    words = np.column_stack([trials["response"].to_numpy(dtype=object), correct]).ravel()
+    return np.where(words == "", -1, pd.factorize(words)[0]).reshape(-1, 2)
 
 
-def answer_problems(answers: NDArray[np.bool_], *, is_block: bool) -> dict[str, tuple[str, str]]:
+def answer_problems(
+    answers: NDArray[np.intp], *, is_block: bool, n_choices: int = 0
+) -> dict[str, tuple[str, str]]:
     """Look for one key only, swapped keys or guessing.
 
     Args:
         answers: One participant's rows of `answers_of`.
         is_block: Whether they are a single block, which need not be as far above chance.
+        n_choices: The number of responses in a choice task. Without it, only trials whose correct
+            responses differ are judged.
 
     Returns:
         At most one problem: by its name, what was seen and what to ask the participant.
     """
-    _, said_same, was_same = answers[answers[:, 0]].T
-    if len(was_same) < MIN_TRIALS or was_same.all() or not was_same.any():
+    said, correct = answers[answers[:, 0] >= 0].T
+    if (n := len(said)) < MIN_TRIALS:
         return {}
-    share, expected = (max(same.mean(), (~same).mean()) for same in (said_same, was_same))
-    if share == 1 or share >= ONE_KEY_SHARE > expected:
+    given, asked = (
+        np.bincount(side[side >= 0], minlength=answers.max() + 1) / n for side in (said, correct)
+    )
+    share, expected, accuracy = given.max(), asked.max(), (said == correct).mean()
+    if expected in (0, 1) and n_choices < 2:
+        return {}
+    if expected < 1 and (share == 1 or share >= ONE_KEY_SHARE > expected):
         return {"one key": (f"One key gave {share:.0%} of answers", "Ask if both keys worked.")}
-    right = f"{(said_same == was_same).mean():.0%}"
-    # Answers against the truth, in a two-by-two table: a list may have more of one answer.
-    z = np.corrcoef(said_same, was_same)[0, 1] * math.sqrt(len(said_same))
+    if expected == 0:
+        return {}
+    if expected == 1:
+        # One response is always right, as where responses are coded as better and worse.
+        chance = 1 / n_choices
+        variance = chance * (1 - chance)
+    else:
+        # The test of Cohen's kappa, as a list may have more of one answer. For two responses it
+        # is the chi-squared test of answers against the truth.
+        chance = float(given @ asked)
+        variance = chance + chance**2 - float((given * asked) @ (given + asked))
+    z = (accuracy - chance) * math.sqrt(n / variance) if variance > 0 else 0
     if z <= -ABOVE_CHANCE_Z:
-        what = f"The keys may have been swapped: accuracy was {right}"
+        what = f"The keys may have been swapped: accuracy was {accuracy:.0%}"
         return {"swapped keys": (what, "Ask which key they used for same.")}
     if z < (BLOCK_ABOVE_CHANCE_Z if is_block else ABOVE_CHANCE_Z):
-        what = f"The answers may be guesses: accuracy was {right}"
+        what = f"The answers may be guesses: accuracy was {accuracy:.0%}"
         return {"at chance": (what, "Ask them to describe the task.")}
     return {}

@@ -4,13 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from experiment.trials.choices import check_responses, read_responses
+from experiment.trials.conditions import column_values as column_values
 from experiment.trials.labels import NUMBERING, check_labels, check_shared_ids, label
+from experiment.trials.labels import place_of as place_of
 from experiment.trials.optional_columns import under_our_names
 from experiment.trials.repeats import check_repeats
 from experiment.trials.response_times import RT_COLUMNS, read_times, rt_column
@@ -19,7 +22,8 @@ from lookalike.table_files import MAX_ROWS, WORKBOOKS, NoTableError, column_key
 from lookalike.tables import BOOLEANS, MISSING, Table, read_table
 
 # The columns that say what was shown.
-PAIR = ("study_image", "test_image", "same_identity")
+IMAGES = ("study_image", "test_image")
+PAIR = (*IMAGES, "same_identity")
 REQUIRED = ("participant", *PAIR, "response", "rt")
 FORMAT_VERSION = 1
 ONE_CATEGORY = "default"
@@ -32,6 +36,7 @@ IDENTITIES = BOOLEANS | {word: side == "same" for word, side in SAME_OR_DIFFEREN
 LEVELS = SAME_OR_DIFFERENT | dict.fromkeys(MISSING, "")
 RESPONSES = LEVELS | {"timeout": ""}
 FACTORS = ("viewpoint", "size")
+OTHER_TASKS = "Tasks other than same/different matching are fitted with --model-file."
 
 # A note on one file that may well come for every file, and how many of one kind are listed.
 ROUTINE_NOTE = re.compile(r"(.+?): ((?:converted|left out|read) .+)")
@@ -48,13 +53,18 @@ class _Texts(list[str]):
 
 
 def read_trials(
-    sources: TrialSource | Iterable[TrialSource], *, mix_run_modes: bool = False
+    sources: TrialSource | Iterable[TrialSource],
+    *,
+    mix_run_modes: bool = False,
+    any_task: bool = False,
 ) -> pd.DataFrame:
     """Read files, folders or DataFrames into one checked trial table, without practice trials.
 
     Args:
         sources: A file, a folder or a DataFrame, or several.
         mix_run_modes: Whether to keep pilot and simulated trials beside real ones.
+        any_task: Whether to read choice tables too, which need only `participant`, `response` and
+            `rt`. A matching table then needs no images, and gains `correct_response`.
 
     Returns:
         The trials. An unanswered one has an empty `response` and a NaN `rt`. `source_file` and
@@ -79,10 +89,10 @@ def read_trials(
         if isinstance(source, pd.DataFrame):
             notes += source.attrs.get("notes", [])
             files += source.attrs.get("files", [])
-            frames.append(_from_frame(source, notes))
+            frames.append(_from_frame(source, notes, any_task))
             continue
-        for table in _tables_at(Path(source), notes):
-            frames.append(check_trials(table))
+        for table in _tables_at(Path(source), notes, any_task):
+            frames.append(check_trials(table, any_task=any_task))
             notes += table.notes
             files.append(table.source)
             if (count := count + len(frames[-1])) > MAX_ROWS:
@@ -113,6 +123,8 @@ def combine_trials(
     trials = _one_run_mode(_join(frames), mix_run_modes, notes)
     tables = np.repeat(np.arange(len(frames)), list(map(len, frames)))[trials.index]
     trials = trials.reset_index(drop=True)
+    if not is_matching(trials):
+        notes += check_responses(trials)
     notes += check_labels(trials) + check_repeats(trials) + check_shared_ids(trials, tables)
     trials.attrs = {"notes": _Texts(_merged(notes)), "files": _Texts(files)}
     return trials
@@ -132,17 +144,16 @@ def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return [file for file in files if file.is_file() and not file.name.startswith((".", "~$"))]
 
 
-def place_of(trials: pd.DataFrame, position: int) -> str:
-    """Say where a trial stands in its file, for an error message.
+def is_matching(trials: pd.DataFrame) -> bool:
+    """Tell a same/different matching table from a choice table.
 
     Args:
         trials: A result of `read_trials`.
-        position: The trial's position in it.
 
     Returns:
-        Its file and row.
+        Whether it has `same_identity`.
     """
-    return f"{trials['source_file'].iloc[position]}, row {trials['source_row'].iloc[position]}"
+    return "same_identity" in trials
 
 
 def practice_rows(table: Table) -> NDArray[np.bool_]:
@@ -158,43 +169,41 @@ def practice_rows(table: Table) -> NDArray[np.bool_]:
     return table.choices("practice", meanings, "1 or 0").astype(bool)
 
 
-def check_trials(table: Table) -> pd.DataFrame:
+def check_trials(table: Table, *, any_task: bool = False) -> pd.DataFrame:
     """Validate one table and give its columns their types.
 
     Args:
         table: A trial table. Notes are added to `table.notes`.
+        any_task: As for `read_trials`.
 
     Returns:
         Its trials, without practice.
     """
-    table.require(*REQUIRED[:-1], rt_column(table))
+    matching = table.has("same_identity")
+    _require_columns(table, any_task)
+    factors = FACTORS if matching else ()
     if table.has("format_version"):
         table.refuse(
             table.numbers("format_version") > FORMAT_VERSION,
             lambda _: "a newer version of lookalike wrote this. Upgrade to read it.",
         )
-    table = under_our_names(table)
+    table = under_our_names(table, ordinary=() if matching else FACTORS)
     if table.has("practice") and (practice := practice_rows(table)).any():
         table.notes.append(f"{table.source}: left out {practice.sum()} practice trials.")
         table = table.only(~practice)
 
     participants = _names(table, "participant")
-    columns: dict[str, object] = {"participant": participants, "category": ONE_CATEGORY}
+    columns: dict[str, Any] = {"participant": participants, "category": ONE_CATEGORY}
     if table.has("category") and table.text("category").any():
         columns["category"] = _names(table, "category")
-    columns |= {name: _names(table, name) for name in ("study_image", "test_image")}
-    columns["same_identity"] = table.choices("same_identity", IDENTITIES, "1 or 0").astype(int)
-    for name in filter(table.has, FACTORS):
-        if (levels := table.choices(name, LEVELS, "same or different")).any():
-            columns[name] = levels
-    response = table.choices("response", RESPONSES, "same, different, or empty for none")
-    columns |= {"response": response, **read_times(table, response != "", participants)}
+    columns |= _matching_columns(table, any_task) if matching else _choice_columns(table)
+    columns |= read_times(table, columns["response"] != "", participants)
     columns |= {name: table.convert(name, label) for name in filter(table.has, NUMBERING)}
     columns["run_mode"] = "real"
     if table.has("run_mode"):
         modes = {mode: mode for mode in RUN_MODES} | {"": "real"}
         columns["run_mode"] = table.choices("run_mode", modes, " or ".join(RUN_MODES))
-    consumed = {"", "practice", "deadline", *FACTORS, column_key(rt_column(table))}
+    consumed = {"", "practice", "deadline", *factors, column_key(rt_column(table))}
     for name, cells in zip(map(column_key, table.cells), table.cells.to_numpy().T, strict=True):
         if name not in consumed:
             columns.setdefault(name, cells)
@@ -202,10 +211,38 @@ def check_trials(table: Table) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _from_frame(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def _require_columns(table: Table, any_task: bool) -> None:
+    paired = not any_task or (table.has("same_identity") and any(map(table.has, IMAGES)))
+    try:
+        table.require("participant", *(PAIR if paired else ()), "response", rt_column(table))
+    except InputError as error:
+        if any_task or any(map(table.has, PAIR)):
+            raise
+        raise InputError(f"{error} {OTHER_TASKS}") from None
+
+
+def _matching_columns(table: Table, any_task: bool) -> dict[str, NDArray[Any]]:
+    columns: dict[str, NDArray[Any]] = {n: _names(table, n) for n in filter(table.has, IMAGES)}
+    columns["same_identity"] = table.choices("same_identity", IDENTITIES, "1 or 0").astype(int)
+    for name in filter(table.has, FACTORS):
+        if (levels := table.choices(name, LEVELS, "same or different")).any():
+            columns[name] = levels
+    if any_task:
+        answers = np.array(["different", "same"], dtype=object)
+        columns["correct_response"] = answers[columns["same_identity"]]
+    columns["response"] = table.choices("response", RESPONSES, "same, different, or empty for none")
+    return columns
+
+
+def _choice_columns(table: Table) -> dict[str, NDArray[Any]]:
+    images = {name: table.text(name) for name in filter(table.has, ["image", *IMAGES])}
+    return images | read_responses(table)
+
+
+def _from_frame(frame: pd.DataFrame, notes: list[str], any_task: bool) -> pd.DataFrame:
     """Check a DataFrame. One that `read_trials` made keeps its files and rows."""
     table = Table.from_frame(frame)
-    trials = check_trials(table)
+    trials = check_trials(table, any_task=any_task)
     notes += table.notes
     if "source_file" in frame and pd.api.types.is_integer_dtype(frame.get("source_row")):
         places = frame[["source_file", "source_row"]].iloc[trials["source_row"] - 1]
@@ -213,12 +250,14 @@ def _from_frame(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return trials
 
 
-def _tables_at(path: Path, notes: list[str]) -> Iterator[Table]:
+def _tables_at(path: Path, notes: list[str], any_task: bool) -> Iterator[Table]:
     """One at a time, since as text they take much more memory than as trials."""
     if not path.is_dir():
         yield read_table(path, expect=REQUIRED)
         return
     found = False
+    # The other tasks' files, and whether each has a column of `PAIR`.
+    choices: dict[Path, bool] = {}
     for file in files_in(path, SUFFIXES):
         try:
             table = read_table(file, expect=REQUIRED)
@@ -227,18 +266,31 @@ def _tables_at(path: Path, notes: list[str]) -> Iterator[Table]:
             continue
         if not any(map(table.has, ["response", *RT_COLUMNS])):
             notes.append(f"{file}: skipped, as it has neither a response nor an rt column.")
-        elif not any(map(table.has, PAIR)):
+            continue
+        is_choice = table.has("response") and table.has(rt_column(table))
+        if any_task and is_choice and not table.has("same_identity"):
+            choices[file] = any(map(table.has, PAIR))
+        elif any(map(table.has, PAIR)):
+            found = True
+            yield table
+        elif any_task:
+            notes.append(f"{file}: skipped, as it lacks a response or an rt column.")
+        else:
+            choices[file] = False
+    for file, has_pair in choices.items():
+        # Beside matching tables, one with their images has lost a column, and must not go unseen.
+        if any_task and (has_pair or not found):
+            yield read_table(file, expect=REQUIRED)
+        else:
             notes.append(
                 f"{file}: skipped as another task's, since it has none of {', '.join(PAIR)}."
             )
-        else:
-            found = True
-            yield table
-    if not found:
+    if not found and not (any_task and choices):
+        needed = [name for name in REQUIRED if not (any_task and name in PAIR)]
         raise InputError(
             f"{path}: the folder has no {', '.join(SUFFIXES)} file with the columns "
-            f"{', '.join(REQUIRED)}. Subfolders are not searched. Other programs' exports need "
-            "lookalike convert first."
+            f"{', '.join(needed)}. Subfolders are not searched. Other programs' exports need "
+            f"lookalike convert first.{f' {OTHER_TASKS}' if choices else ''}"
         )
     for file in files_in(path, (".txt", ".dat", ".xls", ".ods")):
         notes.append(f"{file}: skipped for its extension. If it holds trials, save it as .csv.")
@@ -251,6 +303,12 @@ def _names(table: Table, column: str) -> NDArray[np.object_]:
 
 
 def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    kinds = {is_matching(frame): frame["source_file"].iloc[0] for frame in reversed(frames)}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[False]}: there is no same_identity, but {kinds[True]} has one. "
+            "Analyse a matching task and another task apart."
+        )
     unnamed = [frame for frame in frames if (frame["category"] == ONE_CATEGORY).all()]
     if 0 < len(unnamed) < len(frames):
         raise InputError(
@@ -259,7 +317,7 @@ def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:
     trials = pd.concat(frames, ignore_index=True)
     in_some = {name for name in trials if not all(name in frame for frame in frames)}
     trials = trials.fillna(dict.fromkeys(in_some - {"deadline"}, ""))
-    for name in FACTORS:
+    for name in FACTORS if is_matching(trials) else ():
         if name in trials and (absent := trials[name] == "").any():
             mixed = absent & ~absent.groupby(trials["category"]).transform("all")
             if mixed.any():

@@ -34,6 +34,19 @@ def label(cell: str) -> str:
     return whole[1] if (whole := WHOLE.fullmatch(text)) else text
 
 
+def place_of(trials: pd.DataFrame, position: int) -> str:
+    """Say where a trial stands in its file, for an error message.
+
+    Args:
+        trials: A result of `read_trials`.
+        position: The trial's position in it.
+
+    Returns:
+        Its file and row.
+    """
+    return f"{trials['source_file'].iloc[position]}, row {trials['source_row'].iloc[position]}"
+
+
 def check_labels(trials: pd.DataFrame) -> list[str]:
     """Refuse too many categories, and labels that a typo or a spreadsheet has spoilt.
 

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from lookalike.errors import InputError
 from lookalike.tables import BOOLEANS, MISSING, Table, keyword
@@ -61,17 +61,19 @@ def find_optional(table: Table, wanted: Iterable[str], remedy: str) -> dict[str,
     return found
 
 
-def under_our_names(table: Table) -> Table:
+def under_our_names(table: Table, ordinary: Collection[str] = ()) -> Table:
     """Give a trial table's optional columns our spelling.
 
     Args:
         table: The trial table.
+        ordinary: Those of `SPELLINGS` that have no special meaning in it.
 
     Returns:
         The same cells, with those columns renamed.
     """
     remedy = "If so, call it {ours}. If not, give it a name unlike that."
-    names = {theirs: ours for ours, theirs in find_optional(table, SPELLINGS, remedy).items()}
+    wanted = [name for name in SPELLINGS if name not in ordinary]
+    names = {theirs: ours for ours, theirs in find_optional(table, wanted, remedy).items()}
     return Table(table.source, table.cells.rename(columns=names), table.notes)
 
 

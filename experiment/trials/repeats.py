@@ -3,6 +3,7 @@
 A trial repeats another if participant, category, images, response and RT all agree. That does
 happen by chance, above all with coarse clocks and one trial order for every session. So repeats
 are refused only where their numbers, their files or their improbability show a copy.
+Without pairs of images single repeats are the rule, and only a long run of them is improbable.
 """
 
 from pathlib import PureWindowsPath
@@ -13,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import pdtrc
 
+from experiment.trials.labels import place_of
 from lookalike.errors import InputError
 from stimuli.images.names import EXTENSION
 
@@ -27,6 +29,9 @@ SAME_PAIR_ALLOWANCE = 3
 # Until a participant's trials say otherwise, two answers agree once in so many. It keeps a few
 # trials with no coincidence from making the first one look impossible.
 PRIOR_COMPARISONS = 200
+# In the order of running, RTs turn from rising to falling or back on two trials in three. With
+# fewer turns than this the table was sorted, and every condition has the same run of times.
+MIN_TURNS = 0.4
 
 Codes = NDArray[np.intp]
 
@@ -42,9 +47,11 @@ def check_repeats(trials: pd.DataFrame) -> list[str]:
     """
     block = _codes(trials["participant"], trials["category"])
     files = _codes(trials["source_file"])
-    pair = _codes(block, *(_images(trials[side], files) for side in ("study_image", "test_image")))
     # Rounded, so that a copy in milliseconds is still a copy.
     answer = _codes(block, trials["response"], trials["rt"].round(3))
+    if not {"study_image", "test_image", "same_identity"} <= set(trials):
+        return _check_sequences(trials, block, files, answer)
+    pair = _codes(block, *(_images(trials[side], files) for side in ("study_image", "test_image")))
     kind = _codes(pair, answer)
     first = _first_of(kind)
     repeated = first < np.arange(len(trials))
@@ -62,19 +69,69 @@ def check_repeats(trials: pd.DataFrame) -> list[str]:
         copied[numbered] |= _under_one_number(trials[numbered], block[numbered], kind[numbered])
         doubtful &= number == number[first]
 
-    def describe(found: NDArray[np.bool_]) -> str:
-        copy, original = trials.iloc[found.argmax()], trials.iloc[first[found.argmax()]]
-        return (
-            f"{copy['source_file']}, row {copy['source_row']}: this trial of participant "
-            f"{copy['participant']!r} is also in {original['source_file']}, row "
-            f"{original['source_row']}."
+    _refuse(trials, copied, first)
+    if doubtful.any():
+        kept = f"Repeats that may be chance were kept: {doubtful.sum()}."
+        return [f"{_describe(trials, doubtful, first)} {kept}"]
+    return []
+
+
+def _describe(trials: pd.DataFrame, found: NDArray[np.bool_], first: Codes) -> str:
+    copy = int(found.argmax())
+    return (
+        f"{place_of(trials, copy)}: this trial of participant "
+        f"{trials['participant'].iloc[copy]!r} is also in {place_of(trials, first[copy])}."
+    )
+
+
+def _refuse(trials: pd.DataFrame, copied: NDArray[np.bool_], first: Codes) -> None:
+    if copied.any():
+        raise InputError(
+            f"{_describe(trials, copied, first)} The same trials were given twice: remove one copy."
         )
 
-    if copied.any():
-        raise InputError(f"{describe(copied)} The same trials were given twice: remove one copy.")
-    if doubtful.any():
-        return [f"{describe(doubtful)} Repeats that may be chance were kept: {doubtful.sum()}."]
-    return []
+
+def _check_sequences(trials: pd.DataFrame, block: Codes, files: Codes, answer: Codes) -> list[str]:
+    """Refuse copies in a table that has only its answers to tell trials apart."""
+    rows, rt = trials["source_row"].to_numpy(), trials["rt"].round(3).to_numpy()
+    # With the row, as the short runs of a shuffled DataFrame often agree in their answers.
+    in_row = _codes(answer, rows)
+    _refuse(trials, _in_copied_file(rows, files, in_row), _first_of(in_row))
+    if "trial" in trials:
+        copied = (trials["trial"] != "").to_numpy(copy=True)
+        if copied.any():
+            copied[copied] = _under_one_number(trials[copied], block[copied], answer[copied])
+        _refuse(trials, copied, _first_of(_codes(answer, trials["trial"])))
+    first = np.arange(len(trials))
+    judged = np.flatnonzero(rt >= HELD_KEY_SECONDS)
+    for _, part in pd.Series(judged).groupby(block[judged]):
+        # Equal neighbours count once, since a sorted table or a steady rhythm has runs of them.
+        at = part.to_numpy()[np.diff(rt[part], prepend=np.nan) != 0]
+        first[at] = at[_earlier_run(answer[at], rt[at])]
+    copied = first < np.arange(len(trials))
+    # A copy that its own file numbers as another block was made at the source, as in Ratcliff and
+    # Rouder's (1998) public data. Published analyses include it, so the user must decide.
+    sitting = _codes(files, *(trials[name] for name in ("session", "block") if name in trials))
+    _refuse(trials, copied & ((files != files[first]) | (sitting == sitting[first])), first)
+    if not copied.any():
+        return []
+    return [
+        f"CHECK: {_describe(trials, copied, first)} At least {copied.sum():,} trials repeat those "
+        "of another block or session, in runs too long for chance. They were kept."
+    ]
+
+
+def _earlier_run(answer: Codes, rt: NDArray[np.float64]) -> Codes:
+    """Where the improbably long run that starts at each answer first occurs, in one block."""
+    n, first = len(answer), np.arange(len(answer))
+    if n < 3 or (np.diff(np.sign(np.diff(rt))) != 0).mean() < MIN_TURNS:
+        return first
+    counts, compared = np.unique(answer, return_counts=True)[1], n * (n - 1) / 2
+    chance = SAME_PAIR_ALLOWANCE * ((counts * (counts - 1)).sum() / 2 + 1) / compared
+    if chance < 1 and (length := int(np.log(MIN_CHANCE / compared) / np.log(chance)) + 1) < n:
+        runs = np.lib.stride_tricks.sliding_window_view(answer, length)
+        first[: len(runs)] = _first_of(_codes(pd.Series([run.tobytes() for run in runs])))
+    return first
 
 
 def _in_copied_file(rows: NDArray[np.intp], files: Codes, kind: Codes) -> NDArray[np.bool_]:

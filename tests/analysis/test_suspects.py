@@ -34,3 +34,33 @@ def test_each_kind_of_suspect_is_named_and_nobody_else():
     ]
     nobody = suspect_participants(read_trials(people[0]))
     assert (len(nobody), list(nobody)) == (0, ["participant", "category", "reason"])
+
+
+def reasons(**people):
+    """Each person is their responses and the correct ones, as strings of letters."""
+    tables = [
+        pd.DataFrame({"response": list(said), "correct_response": list(correct) or ""}).assign(
+            participant=name, rt=0.6
+        )
+        for name, (said, correct) in people.items()
+    ]
+    suspects = suspect_participants(read_trials(tables, any_task=True))
+    return dict(suspects[["participant", "reason"]].to_numpy())
+
+
+def test_chance_follows_the_number_of_responses():
+    truth = "abcd" * 24
+    assert reasons(half_right=("abdc" * 24, truth), guesses=("aaaabbbbccccdddd" * 6, truth)) == {
+        "guesses": "The answers may be guesses: accuracy was 25%."
+    }
+
+
+def test_where_one_response_is_always_right_giving_it_is_not_suspect():
+    found = reasons(perfect=("a" * 40, "a" * 40), guesses=("ab" * 20, "a" * 40))
+    assert found == {"guesses": "The answers may be guesses: accuracy was 50%."}
+
+
+def test_without_a_correct_response_only_one_key_is_suspect():
+    found = reasons(varied=("ab" * 20, ""), stuck=("a" * 40, ""))
+    assert found == {"stuck": "One key gave 100% of answers."}
+    assert not reasons(simple_detection=("a" * 40, ""))
