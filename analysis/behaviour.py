@@ -11,6 +11,10 @@ from lookalike.command import comma_list, run
 def command(
     trials: Annotated[list[Path], typer.Argument(help="Trial tables, or folders of them.")],
     out: Annotated[Path, typer.Option(help="The folder for the tables, figures and report.")],
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN,COLUMN", help="Compare the conditions in these columns."),
+    ] = None,
     min_rt: Annotated[float, typer.Option(help="Leave out faster answers, in seconds.")] = 0.2,
     max_rt: Annotated[
         float | None, typer.Option(help="Leave out slower answers, in seconds.")
@@ -32,6 +36,7 @@ def command(
     check_folder(out)
     behaviour = describe_behaviour(
         trials,
+        by=comma_list(by) or (),
         min_rt=min_rt,
         max_rt=max_rt,
         exclude=comma_list(exclude) or (),

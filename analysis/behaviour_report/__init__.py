@@ -7,14 +7,15 @@ import pandas as pd
 
 from analysis.behaviour_report.figures import MAX_CATEGORIES, draw_figures
 from analysis.behaviour_report.text import (
-    MEASURE_NAMES,
     findings,
     format_p,
     in_percent,
+    measure_name,
     overall_effects,
+    timed_answers,
 )
 from analysis.describe import TRIAL_FATES, Behaviour
-from analysis.describe.measures import MIN_GROUP
+from analysis.describe.measures import MIN_GROUP, proportions_of
 from analysis.describe.reliability import MIN_PARTICIPANTS, MIN_TRIALS, SPLITS
 from analysis.pages import write_page
 from experiment.quality import rules as quality_rules
@@ -80,11 +81,12 @@ def _write_files(behaviour: Behaviour, out: Path) -> None:
         ],
     }
     write_json(out / RECORD, record)
-    for name in TABLES:
-        write_table(getattr(behaviour, name), out / f"{name}.csv", float_format="%.6g")
-    # The one figure that a run may lack must not survive from the run before.
-    for kind in ("pdf", "png"):
-        (out / "figures" / f"effects.{kind}").unlink(missing_ok=True)
+    # What this run lacks must not survive from the run before.
+    for name in ("effects", "sensitivity"):
+        for file in (f"{name}.csv", f"figures/{name}.pdf", f"figures/{name}.png"):
+            (out / file).unlink(missing_ok=True)
+    for name, table in _tables(behaviour).items():
+        write_table(table, out / f"{name}.csv", float_format="%.6g")
     figures = draw_figures(behaviour)
     write_page(
         out / "report.html",
@@ -97,7 +99,12 @@ def _write_files(behaviour: Behaviour, out: Path) -> None:
         record=record,
         has_reliability=behaviour.reliability["reliability"].notna().any(),
         min_group=MIN_GROUP,
-        has_effects="effects" in figures,
+        drawn=list(figures),
+        has_effects=(behaviour.effects["participants"] > 0).any(),
+        has_correct="accuracy" in behaviour.overall,
+        matching=behaviour.matching,
+        signal=behaviour.responses[-1],
+        timed=timed_answers(behaviour),
         n_categories=max(len(behaviour.overall) - 1, 1),
         min_judged=quality_rules.MIN_TRIALS,
         max_categories=MAX_CATEGORIES,
@@ -105,13 +112,18 @@ def _write_files(behaviour: Behaviour, out: Path) -> None:
     )
 
 
+def _tables(behaviour: Behaviour) -> dict[str, pd.DataFrame]:
+    """The tables that apply to this task."""
+    return {name: table for name in TABLES if len((table := getattr(behaviour, name)).columns)}
+
+
 def _page_tables(behaviour: Behaviour) -> dict[str, pd.DataFrame]:
-    tables = {name: getattr(behaviour, name) for name in TABLES}
+    tables = _tables(behaviour)
     fates = behaviour.participants.groupby("category", sort=False)[list(TRIAL_FATES)].sum()
     tables["trials"] = fates.reset_index()
-    tables["sensitivity"] = behaviour.sensitivity.drop(
-        columns=behaviour.sensitivity.filter(regex="rate_(low|high)").columns
-    )
+    if "sensitivity" in tables:
+        rates = behaviour.sensitivity.filter(regex="rate_(low|high)").columns
+        tables["sensitivity"] = behaviour.sensitivity.drop(columns=rates)
     reliability = _with_interval(behaviour.reliability, "reliability", "", 2)
     wide = reliability.pivot(index="category", columns="measure", values="reliability")
     tables["reliability"] = (
@@ -122,21 +134,24 @@ def _page_tables(behaviour: Behaviour) -> dict[str, pd.DataFrame]:
     for name, effects in {"effects": behaviour.effects, "main": overall_effects(behaviour)}.items():
         shown = _with_interval(in_percent(effects), "estimate", "", 1).drop(columns="se")
         tables[name] = shown.assign(
-            measure=shown["measure"].map({"accuracy": "accuracy (points)", "log_rt": "RT (%)"}),
-            t=shown["t"].map(lambda t: "" if np.isnan(t) else f"{t:.2f}"),
+            measure=[
+                "RT (%)" if measure == "log_rt" else f"{measure_name(measure)} (points)"
+                for measure in shown["measure"]
+            ],
+            **{
+                column: shown[column].map(lambda value: "" if np.isnan(value) else f"{value:.2f}")
+                for column in shown.columns.intersection(["t", "f", "df", "df_error"])
+            },
             **{column: shown[column].map(format_p) for column in ("p", "p_holm")},
-        ).rename(columns={"p_holm": "p (Holm)"})
+        ).rename(columns={"p_holm": "p (Holm)", "f": "F"})
     return {name: _readable(table) for name, table in tables.items()}
 
 
 def _readable(table: pd.DataFrame) -> pd.DataFrame:
-    for name in [name for name in table if f"{name}_low" in table]:
-        table = _with_interval(
-            table, name, f"{name}_", 3 if name in ("accuracy", "median_rt") else 2
-        )
-    if "measure" in table:
-        table = table.assign(measure=table["measure"].replace(MEASURE_NAMES))
-    return table.rename(columns=lambda name: MEASURE_NAMES.get(name, name.replace("_", " ")))
+    fine = [*proportions_of(table), "median_rt"]
+    for name in [name for name in table if f"{name}_low" in table and f"{name}_high" in table]:
+        table = _with_interval(table, name, f"{name}_", 3 if name in fine else 2)
+    return table.rename(columns=measure_name)
 
 
 def _with_interval(table: pd.DataFrame, name: str, prefix: str, digits: int) -> pd.DataFrame:

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.describe import TRIAL_FATES, Behaviour
+from analysis.describe.effects import is_pair
+from analysis.describe.measures import SHARE, proportions_of
 
 # An effect is called clear if its p value, after Holm's adjustment, is below this convention.
 ALPHA = 0.05
@@ -23,37 +25,56 @@ CONTRASTS = {
 }
 
 
+def measure_name(measure: str) -> str:
+    """What the page calls a measure, or any other column."""
+    if measure.startswith(SHARE):
+        return f"share of \u201c{measure.removeprefix(SHARE)}\u201d"
+    return MEASURE_NAMES.get(measure, measure.replace("_", " "))
+
+
+def timed_answers(behaviour: Behaviour) -> str:
+    """The answers whose RTs are averaged, as words that follow "RT"."""
+    return " of correct answers" if "accuracy" in behaviour.overall else ""
+
+
 def findings(behaviour: Behaviour) -> list[str]:
     """A few sentences on the whole study. With several categories, they span them all."""
     overall, people = behaviour.overall.iloc[-1], behaviour.participants
     n_categories = max(len(behaviour.overall) - 1, 1)
-    scores = [f"Mean accuracy was {overall['accuracy']:.1%}"]
-    if np.isfinite(overall["d_prime"]):
+    scores = [
+        f"{measure_name(name)} {'' if place else 'was '}{overall[name]:.1%}"
+        for place, name in enumerate(proportions_of(behaviour.overall))
+    ]
+    if np.isfinite(overall.get("d_prime", np.nan)):
         scores.append(f"d' {overall['d_prime']:.2f}, criterion {overall['criterion']:.2f}")
     if np.isfinite(overall["median_rt"]):
-        scores.append(f"and the median RT of correct answers {overall['median_rt']:.3f} s")
+        scores.append(f"and the median RT{timed_answers(behaviour)} {overall['median_rt']:.3f} s")
     total = people[list(TRIAL_FATES)].sum().sum()
     sentences = [
         f"{overall['trials']:,} of {total:,} trials were analysed, from "
         f"{_count(overall['participants'], 'participant', 'participants')} and "
-        f"{_count(n_categories, 'category', 'categories')}. {', '.join(scores)}."
+        f"{_count(n_categories, 'category', 'categories')}. Mean {', '.join(scores)}."
     ]
     effects = in_percent(overall_effects(behaviour))
-    for factor, opening in CONTRASTS.items():
+    effects = effects[~is_pair(effects)]
+    for factor in behaviour.settings["by"] or CONTRASTS:
         if len(rows := effects[effects["term"] == factor]):
             parts = [_describe(row, overall["participants"]) for row in rows.itertuples()]
-            sentences.append(f"{opening}, {'; '.join(parts)}.")
+            sentences.append(f"{_opening(rows.iloc[0])}, {'; '.join(parts)}.")
     clear = effects[effects["term"].str.contains(" x ") & (effects["p_holm"] < ALPHA)]
     if len(clear):
         listed = "; ".join(
-            f"in {MEASURE_NAMES[measure]}, {', '.join(part['term'])}"
+            f"in {measure_name(measure)}, {', '.join(part['term'])}"
             for measure, part in clear.groupby("measure")
         )
         sentences.append(f"Those are averages, and the factors interact ({listed}).")
-    if len(reliable := behaviour.reliability.query("measure == 'd_prime'").dropna()):
+    main = "d_prime" if "d_prime" in overall else proportions_of(behaviour.overall)[-1]
+    if len(reliable := behaviour.reliability[behaviour.reliability["measure"] == main].dropna()):
         ends = dict.fromkeys(f"{r:.2f}" for r in reliable["reliability"].agg(["min", "max"]))
         by_category = ", depending on the category" if len(ends) > 1 else ""
-        sentences.append(f"The split-half reliability of d' is {' to '.join(ends)}{by_category}.")
+        sentences.append(
+            f"The split-half reliability of {_in_prose(main)} is {' to '.join(ends)}{by_category}."
+        )
     if suspects := behaviour.suspects["participant"].nunique():
         sentences.append(
             f"The data of {_count(suspects, 'participant', 'participants')} look suspect. "
@@ -69,7 +90,7 @@ def overall_effects(behaviour: Behaviour) -> pd.DataFrame:
 
 
 def in_percent(effects: pd.DataFrame) -> pd.DataFrame:
-    """Effects on accuracy in percentage points, and on log RT as a change in percent."""
+    """Effects on proportions in percentage points, and on log RT as a change in percent."""
     values = effects[["estimate", "low", "high"]].astype(float)
     return effects.assign(**100 * values.mask(effects["measure"] == "log_rt", np.expm1(values)))
 
@@ -79,13 +100,36 @@ def format_p(p: float) -> str:
     return "" if np.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def _in_prose(measure: str) -> str:
+    return f"the {measure_name(measure)}" if measure.startswith(SHARE) else measure_name(measure)
+
+
+def _opening(effect: pd.Series) -> str:
+    term, contrast = effect["term"], effect.get("contrast", "different - same")
+    if term in CONTRASTS and contrast == "different - same":
+        return CONTRASTS[term]
+    if not contrast:
+        return f"Across the levels of {term}"
+    levels = contrast.replace(" - ", " rather than ") if contrast.count(" - ") == 1 else contrast
+    return f"Where {term} was {levels}"
+
+
 def _describe(effect: Any, n_participants: int) -> str:
-    name, unit = ("accuracy", " points") if effect.measure == "accuracy" else ("RT", "%")
-    if np.isnan(effect.estimate):
+    is_rt = effect.measure == "log_rt"
+    name, unit = ("RT", "%") if is_rt else (_in_prose(effect.measure), " points")
+    if not effect.participants:
         return f"{name} cannot be compared, as nobody has every condition"
     if effect.participants < n_participants:
         name += f" (in {effect.participants} of the participants)"
-    change = f"{effect.estimate:+.1f}{unit}"
+    if np.isnan(effect.estimate):
+        if np.isnan(effect.p):
+            return f"{name} cannot be tested with these data"
+        verdict = "differed" if effect.p_holm < ALPHA else "showed no clear difference"
+        p = format_p(effect.p_holm)
+        test = f"F({effect.df:.1f}, {effect.df_error:.1f}) = {effect.f:.1f}"
+        return f"{name} {verdict} ({test}, Holm's p {p if '<' in p else f'= {p}'})"
+    # Rounding error must not give a sign to no difference.
+    change = f"{round(effect.estimate, 9) + 0:+.1f}{unit}"
     if np.isnan(effect.p):
         return f"{name} differed by {change}, which these data cannot test"
     if effect.p_holm >= ALPHA:

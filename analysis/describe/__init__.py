@@ -1,17 +1,21 @@
 """Describe behaviour without a model: from trials to every table of the report."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.describe.effects import estimate_effects
+from analysis.describe.conditions import conditions_of, suggest_conditions
+from analysis.describe.effects import FOR_ANY_LEVELS, estimate_effects
 from analysis.describe.measures import (
+    DETECTION,
     PERSON,
-    factors_of,
+    detection_factors,
     group_means,
+    proportions_of,
+    responses_of,
     rt_quantiles,
     score_cells,
     score_trials,
@@ -19,7 +23,7 @@ from analysis.describe.measures import (
 from analysis.describe.reliability import split_half_reliability
 from analysis.quality import suspect_participants
 from experiment.quality.rules import FAST_GUESS_SECONDS
-from experiment.trials import TrialSource, read_trials
+from experiment.trials import TrialSource, is_matching, read_trials
 from lookalike.errors import InputError
 from lookalike.notebook import PREVIEW, preview_html
 
@@ -31,16 +35,22 @@ TRIAL_FATES = ("analysed", "unanswered", "too_fast", "too_slow", "excluded")
 class Behaviour:
     """The result of `describe_behaviour`. docs/behaviour.md has each table's columns.
 
+    Without a correct response, each response's share stands in place of accuracy.
+
     Attributes:
         overall: Mean accuracy, d', criterion and median RT in each category.
-        conditions: Mean accuracy and median RT by identity, viewpoint and size.
-        sensitivity: Hits, false alarms, d' and criterion by viewpoint and size.
-        rt_quantiles: The RT quantiles of correct and of wrong answers in each condition.
-        effects: The tests of identity, viewpoint, size and their interactions.
+        conditions: Mean accuracy and median RT in each condition.
+        sensitivity: Hits, false alarms, d' and criterion by condition. It is empty unless there
+            are two responses, each of which can be correct.
+        rt_quantiles: The RT quantiles of correct and of wrong answers in each condition, or else
+            those of each response.
+        effects: The tests of the factors and their interactions.
         reliability: Each measure's split-half reliability.
         participants: Each participant's scores, and how many of their trials were left out.
         participant_conditions: Each participant's scores in each condition.
         suspects: The participants whose data deserve a look, and why.
+        responses: The task's responses. Of two, the last is the signal for d'.
+        matching: Whether the task is same/different matching.
         settings: The options that were used.
         notes: Remarks from reading the trial tables.
         files: The files that were read.
@@ -55,6 +65,8 @@ class Behaviour:
     participants: pd.DataFrame
     participant_conditions: pd.DataFrame
     suspects: pd.DataFrame
+    responses: list[str]
+    matching: bool
     settings: dict[str, Any]
     notes: list[str]
     files: list[str]
@@ -62,10 +74,11 @@ class Behaviour:
     def __repr__(self) -> str:
         study = self.overall.iloc[-1]
         size = f"{study['trials']:,} trials from {study['participants']:,} participants"
-        return f"<Behaviour: {size}, {study['accuracy']:.1%} correct>"
+        correct = f", {study['accuracy']:.1%} correct" if "accuracy" in study else ""
+        return f"<Behaviour: {size}{correct}>"
 
     def _repr_html_(self) -> str:
-        shown = ["participants", "trials", "accuracy", "d_prime", "criterion", "median_rt"]
+        shown = ["participants", "trials", *(n for n in self.overall if f"{n}_low" in self.overall)]
         # The tail, since the last row is the one that spans the categories.
         return preview_html(self, self.overall.set_index("category")[shown].tail(PREVIEW))
 
@@ -73,6 +86,7 @@ class Behaviour:
 def describe_behaviour(
     trials: TrialSource | Iterable[TrialSource],
     *,
+    by: str | Sequence[str] = (),
     min_rt: float = FAST_GUESS_SECONDS,
     max_rt: float | None = None,
     exclude: str | Collection[str | int] = (),
@@ -82,7 +96,10 @@ def describe_behaviour(
     """Measure accuracy, d', criterion, RT quantiles, effects and reliability, with no model.
 
     Args:
-        trials: Trial tables, as files, folders or DataFrames.
+        trials: Matching or choice tables, as files, folders or DataFrames.
+        by: The column or columns whose levels are the conditions, which must vary within
+            participants. The default is identity, viewpoint and size in a matching table, and no
+            conditions in a choice table.
         min_rt: Leave out faster answers, in seconds.
         max_rt: Leave out slower answers, in seconds.
         exclude: The ID or IDs of participants to leave out.
@@ -104,7 +121,7 @@ def describe_behaviour(
     """
     if not 0 <= min_rt < np.inf or not (max_rt is None or min_rt < max_rt < np.inf):
         raise InputError("--min-rt must be 0 or more, and below --max-rt. Both are in seconds.")
-    read = read_trials(trials, mix_run_modes=mix_run_modes)
+    read = read_trials(trials, mix_run_modes=mix_run_modes, any_task=True)
     notes, files = read.attrs["notes"], read.attrs["files"]
     exclude = [exclude] if isinstance(exclude, str) else sorted(map(str, exclude))
     if unknown := sorted(set(exclude) - set(read["participant"].unique())):
@@ -122,26 +139,33 @@ def describe_behaviour(
         )
         raise InputError(f"No trial is left to analyse: {counts}. The RT limits are in seconds.")
 
-    scored = score_trials(read[fate == "analysed"])
-    factors = factors_of(scored)
+    analysed, by = read[fate == "analysed"], [by] if isinstance(by, str) else list(by)
+    conditions = conditions_of(analysed, by)
+    if conditions.columns.empty:
+        notes = [*notes, *suggest_conditions(analysed)]
+    scored, factors = score_trials(analysed, conditions), list(conditions)
     people, cells = score_cells(scored, []), score_cells(scored, factors)
-    # d' and c need both identities, so they are given by the other factors.
-    by_view = score_cells(scored, factors[1:])
-    detection = ["hit_rate", "false_alarm_rate", "d_prime", "criterion"]
+    proportions, detection, sensitivity = proportions_of(scored), [], pd.DataFrame()
+    if "was_signal" in scored:
+        detection, crossed = ["d_prime", "criterion"], detection_factors(scored)
+        sensitivity = group_means(score_cells(scored, crossed), crossed, DETECTION)
     fates = pd.get_dummies(pd.Categorical(fate, TRIAL_FATES)).set_axis(TRIAL_FATES, axis=1)
     counted = fates.groupby([read[name] for name in PERSON], sort=False).sum().reset_index()
     scores = people.drop(columns="trials").astype(dict.fromkeys(PERSON, str))
     return Behaviour(
-        overall=group_means(people, [], ["accuracy", "d_prime", "criterion", "median_rt"]),
-        conditions=group_means(cells, factors, ["accuracy", "median_rt"]),
-        sensitivity=group_means(by_view, factors[1:], detection),
+        overall=group_means(people, [], [*proportions, *detection, "median_rt"]),
+        conditions=group_means(cells, factors, [*proportions, "median_rt"]),
+        sensitivity=sensitivity,
         rt_quantiles=rt_quantiles(scored),
-        effects=estimate_effects(cells),
+        effects=estimate_effects(cells).drop(columns=[] if by else FOR_ANY_LEVELS),
         reliability=split_half_reliability(scored, rng=np.random.default_rng(seed)),
         participants=counted.merge(scores, how="left", on=PERSON),
         participant_conditions=cells,
         suspects=suspect_participants(read[fate != "excluded"]),
+        responses=responses_of(analysed),
+        matching=is_matching(read),
         settings={
+            "by": factors if by else [],
             "min_rt": min_rt,
             "max_rt": max_rt,
             "exclude": exclude,

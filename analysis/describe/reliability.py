@@ -5,9 +5,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 
-from analysis.describe.measures import factors_of, signal_detection
+from analysis.describe.measures import (
+    detection_counts,
+    factors_of,
+    proportions_of,
+    signal_detection,
+)
 
-MEASURES = ("accuracy", "d_prime", "criterion", "log_rt")
 # More splits would make the result depend less on the seed, and take longer.
 SPLITS = 100
 # A correlation over fewer people could be almost anything.
@@ -24,9 +28,8 @@ def split_half_reliability(scored: pd.DataFrame, *, rng: np.random.Generator) ->
     rows = []
     for category, part in scored.groupby("category", observed=True):
         sizes = part.groupby("participant", observed=True)["rt"].transform("size")
-        correlations, counts = _correlations(part[sizes >= MIN_TRIALS], rng)
-        for measure, r, n in zip(MEASURES, correlations, counts, strict=True):
-            rows.append((category, measure, n, r))
+        for measure, values in _half_scores(part[sizes >= MIN_TRIALS], rng).items():
+            rows.append((category, measure, *_correlation(values)))
     table = pd.DataFrame(rows, columns=["category", "measure", "participants", "half_correlation"])
     # Fisher's z of a correlation over n people is near normal, with variance 1 / (n - 3). That is
     # for one split, so it errs on the wide side for a mean over many.
@@ -40,39 +43,38 @@ def split_half_reliability(scored: pd.DataFrame, *, rng: np.random.Generator) ->
     return table
 
 
-def _correlations(scored: pd.DataFrame, rng: np.random.Generator) -> tuple[list[float], list[int]]:
-    """For each measure, the mean correlation over splits, and the participants that it rests on."""
+def _half_scores(scored: pd.DataFrame, rng: np.random.Generator) -> dict[str, NDArray[np.float64]]:
+    """Each measure's scores, by split, participant and half."""
     person = pd.factorize(scored["participant"])[0]
     cell = scored.groupby(["participant", *factors_of(scored)], observed=True).ngroup().to_numpy()
-    was_same, said_same, log_rt = (
-        scored[c].to_numpy() for c in ("was_same", "said_same", "log_rt")
+    proportions = proportions_of(scored, distinct=True)
+    detection = dict(detection_counts(scored)) if "was_signal" in scored else {}
+    counted = scored[proportions].assign(
+        **detection, trials=1, timed=scored["log_rt"].notna(), log_rt=scored["log_rt"].fillna(0)
     )
-    counted = {
-        "same": was_same,
-        "different": ~was_same,
-        "hits": said_same & was_same,
-        "false_alarms": said_same & ~was_same,
-        "timed": ~np.isnan(log_rt),
-        "log_rt": np.nan_to_num(log_rt),
-    }
-    n = person.max(initial=-1) + 1
-    sums = np.empty((SPLITS, 2 * n, len(counted)))
-    for split in sums:
+    n, columns = person.max(initial=-1) + 1, np.ascontiguousarray(counted.to_numpy(float).T)
+    splits = np.empty((SPLITS, 2 * n, len(columns)))
+    for split in splits:
         half = 2 * person + _random_halves(cell, rng)
-        split.T[:] = [np.bincount(half, values, 2 * n) for values in counted.values()]
-    scores = _scores(pd.DataFrame(sums.reshape(-1, len(counted)), columns=list(counted)))
-    halves = scores[list(MEASURES)].to_numpy().reshape(SPLITS, n, 2, len(MEASURES))
+        split.T[:] = [np.bincount(half, values, 2 * n) for values in columns]
+    sums = pd.DataFrame(splits.reshape(-1, len(columns)), columns=counted.columns)
+    scores = sums[proportions].div(sums["trials"], axis=0)
+    if detection:
+        scores = scores.join(signal_detection(**sums[list(detection)])[["d_prime", "criterion"]])
+    scores["log_rt"] = sums["log_rt"] / sums["timed"]
+    return {name: scores[name].to_numpy().reshape(SPLITS, n, 2) for name in scores}
 
-    correlations, counts = [], []
-    for values in np.moveaxis(halves, -1, 0):
-        complete = values[:, np.isfinite(values).all(axis=(0, 2))]
-        counts.append(complete.shape[1])
-        # Scores that are all alike, as at ceiling, have no correlation.
-        varied = complete[complete.std(axis=1).min(axis=1) > 1e-9] if counts[-1] else complete
-        enough = counts[-1] >= MIN_PARTICIPANTS and len(varied) > SPLITS / 2
-        r = stats.pearsonr(varied[..., 0], varied[..., 1], axis=1)[0].mean() if enough else np.nan
-        correlations.append(r)
-    return correlations, counts
+
+def _correlation(values: NDArray[np.float64]) -> tuple[int, float]:
+    """How many participants have every half-score, and the mean correlation over the splits."""
+    complete = values[:, np.isfinite(values).all(axis=(0, 2))]
+    if (n := complete.shape[1]) < MIN_PARTICIPANTS:
+        return n, np.nan
+    # Scores that are all alike, as at ceiling, have no correlation.
+    varied = complete[complete.std(axis=1).min(axis=1) > 1e-9]
+    if len(varied) <= SPLITS / 2:
+        return n, np.nan
+    return n, stats.pearsonr(varied[..., 0], varied[..., 1], axis=1)[0].mean()
 
 
 def _random_halves(cell: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
@@ -80,12 +82,3 @@ def _random_halves(cell: NDArray[np.intp], rng: np.random.Generator) -> NDArray[
     half = np.empty(len(cell), dtype=np.intp)
     half[np.argsort(cell + rng.random(len(cell)))] = np.arange(len(cell)) % 2
     return half
-
-
-def _scores(sums: pd.DataFrame) -> pd.DataFrame:
-    right = sums["hits"] + sums["different"] - sums["false_alarms"]
-    return signal_detection(
-        sums["hits"], sums["same"], sums["false_alarms"], sums["different"]
-    ).assign(
-        accuracy=right / (sums["same"] + sums["different"]), log_rt=sums["log_rt"] / sums["timed"]
-    )

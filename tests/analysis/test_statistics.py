@@ -8,13 +8,19 @@ from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
 from analysis.describe import describe_behaviour
+from analysis.describe.conditions import FACTORS, conditions_of
 from analysis.describe.effects import estimate_effects
-from analysis.describe.measures import FACTORS, score_cells, score_trials
+from analysis.describe.measures import score_cells, score_trials
 from analysis.describe.reliability import split_half_reliability
 
 
+def scored(trials):
+    trials = trials.assign(correct_response=np.where(trials["same_identity"], "same", "different"))
+    return score_trials(trials, conditions_of(trials))
+
+
 def effects_of(trials):
-    return estimate_effects(score_cells(score_trials(trials), list(FACTORS)))
+    return estimate_effects(score_cells(scored(trials), list(FACTORS)))
 
 
 def with_scores(trials):
@@ -116,7 +122,7 @@ def test_false_positives_under_a_null_with_participant_differences(study):
 
 
 def reliability_of(trials, seed=0):
-    table = split_half_reliability(score_trials(trials), rng=np.random.default_rng(seed))
+    table = split_half_reliability(scored(trials), rng=np.random.default_rng(seed))
     return table.set_index("measure")
 
 
@@ -133,7 +139,7 @@ def test_reliability_is_the_true_share_of_variance(study):
 def test_reliability_predicts_the_correlation_with_a_second_sitting(study):
     trials = study(0, people=600, repeats=12)
     first, second = trials[::2], trials[1::2]
-    scores = [score_cells(score_trials(sitting), []) for sitting in (first, second)]
+    scores = [score_cells(scored(sitting), []) for sitting in (first, second)]
     for measure, found in reliability_of(first)["reliability"].items():
         assert found == pytest.approx(scores[0][measure].corr(scores[1][measure]), abs=0.07)
 
