@@ -103,7 +103,7 @@ def _write_files(behaviour: Behaviour, out: Path) -> None:
         has_effects=(behaviour.effects["participants"] > 0).any(),
         has_correct="accuracy" in behaviour.overall,
         matching=behaviour.matching,
-        signal=behaviour.responses[-1],
+        responses=behaviour.responses,
         timed=timed_answers(behaviour),
         n_categories=max(len(behaviour.overall) - 1, 1),
         min_judged=quality_rules.MIN_TRIALS,

@@ -17,7 +17,7 @@ WIDTH = 6.5
 # More categories than colours could not be told apart, so then only their total is drawn.
 MAX_CATEGORIES = len(COLOURS) - 1
 # The letters that fit side by side under the axes, and the labels that do when turned upright.
-ROW_LETTERS, UPRIGHT_LABELS = 72, 34
+ROW_LETTERS, UPRIGHT_LABELS = 80, 34
 # Longer labels would leave no room for the axes.
 LABEL_LETTERS = 36
 # A figure of more effects would be longer than a page. They are all in the table.
@@ -72,7 +72,7 @@ def _conditions(table: pd.DataFrame, axes: Axes) -> pd.Series:
     groups = table.groupby(factors, observed=True)
     levels = groups.size().index.to_frame().astype(str).replace({"": "-"}).to_numpy()
     axes.set_xlim(-0.5, len(levels) - 0.5)
-    if len(levels) * max(map(len, levels.ravel())) > ROW_LETTERS:
+    if len(levels) * (max(map(len, levels.ravel())) + 1) > ROW_LETTERS:
         ticks = range(0, len(levels), -(-len(levels) // UPRIGHT_LABELS))
         axes.set_xticks(ticks, [_shortened(", ".join(levels[i])) for i in ticks], rotation=90)
         axes.set_xlabel(", ".join(factors), style="italic")

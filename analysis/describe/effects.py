@@ -8,7 +8,7 @@ allows for people who differ in the effect itself.
 import gc
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -71,17 +71,22 @@ def is_pair(effects: pd.DataFrame) -> pd.Series:
 
 
 def _pooled(categories: list[dict[Effect, pd.DataFrame]]) -> dict[Effect, pd.DataFrame]:
-    """Each participant's mean contrasts, of the terms whose levels agree between categories."""
-    parts, levels = defaultdict(list), defaultdict(set)
+    """Each participant's mean contrasts, over the categories that have all of a term's levels."""
+    levels = defaultdict(set)
+    for effect in chain(*categories):
+        levels[effect.measure, effect.term] |= set(product(*effect.levels))
+    parts = defaultdict(list)
     for found in categories:
         for effect, values in found.items():
-            parts[effect].append(values)
-            levels[effect.term].add(effect.levels)
-    return {
+            if set(product(*effect.levels)) == levels[effect.measure, effect.term]:
+                parts[effect].append(values)
+    pooled = {
         effect: pd.concat(values).groupby(level=0, sort=False).mean()
         for effect, values in parts.items()
-        if len(levels[effect.term]) == 1
     }
+    # A term that no category has in full keeps its row, with nobody in it.
+    whole = {(effect.measure, effect.term) for effect in pooled}
+    return pooled | {Effect(*key, "", ()): pd.DataFrame() for key in levels if key not in whole}
 
 
 def _holm(p: pd.Series) -> pd.Series:

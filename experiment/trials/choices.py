@@ -11,6 +11,8 @@ from lookalike.tables import MISSING, Table, keyword
 
 # Each is a runner in a race. More are typed text, ratings or a column under the wrong name.
 MAX_RESPONSES = 8
+# A response that is rarer than this, and never the correct one, may be a stray key.
+RARE_SHARE = 0.005
 # Programs write these for a missing value, but they are also answers, keys or conditions.
 MAYBE_MISSING = frozenset({"none", "null", "-", "."})
 
@@ -68,12 +70,19 @@ def check_responses(trials: pd.DataFrame) -> list[str]:
     correct = trials.get("correct_response", pd.Series("", trials.index))
     unused = [word for word in correct.unique() if word not in counts]
     empty = correct.isin([word for word in unused if not word or _may_be_blank(word)])
+    rare = counts[(counts < RARE_SHARE * counts.sum()) & ~counts.index.isin(correct.unique())]
+    notes = [
+        f"CHECK: {_first(trials, trials['response'] == word)}: the response {word!r} is on only "
+        f"{count:,} of {len(trials):,} trials, yet counts as one of {len(counts)} choices. If it "
+        "is a stray key, leave those trials out or empty their response."
+        for word, count in rare.items()
+    ]
     if empty.all():
         if "correct_response" in trials:
             del trials["correct_response"]
         if set(map(keyword, counts.index)) == {"same", "different"}:
-            return ["No answer counts as correct: there is no same_identity or correct_response."]
-        return []
+            notes.append("No answer is correct, as there is no same_identity or correct_response.")
+        return notes
     if empty.any():
         raise InputError(
             f"{_first(trials, empty)}: correct_response is empty, as on {empty.sum():,} of "
@@ -85,7 +94,7 @@ def check_responses(trials: pd.DataFrame) -> list[str]:
             f"{place_of(trials, 0)}: correct_response holds {_listed(unused)}, but the responses "
             f"are {given}. It must name the right response, in the same words."
         )
-    return [
+    return notes + [
         f"CHECK: {_first(trials, correct == word)}: nobody ever gave the correct_response {word!r}."
         for word in unused[:MAX_RESPONSES]
     ]

@@ -101,6 +101,13 @@ def test_faults_are_named(sources, message):
         read(sources)
 
 
+def test_a_stray_key_is_pointed_out():
+    table = choices(400)
+    table.loc[9, "response"] = "space"
+    (note,) = read(table).attrs["notes"]
+    assert "row 10: the response 'space' is on only 1 of 400 trials" in note
+
+
 def test_an_empty_correct_response_column_is_none():
     assert "correct_response" not in read(choices(correct_response="NA"))
 
