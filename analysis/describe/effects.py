@@ -72,7 +72,7 @@ def is_pair(effects: pd.DataFrame) -> pd.Series:
 
 def _pooled(categories: list[dict[Effect, pd.DataFrame]]) -> dict[Effect, pd.DataFrame]:
     """Each participant's mean contrasts, over the categories that have all of a term's levels."""
-    levels = defaultdict(set)
+    levels: dict[tuple[str, str], set[tuple[str, ...]]] = defaultdict(set)
     for effect in chain(*categories):
         levels[effect.measure, effect.term] |= set(product(*effect.levels))
     parts = defaultdict(list)

@@ -1,5 +1,7 @@
 """Read a column that `read_trials` passed through as text, as a covariate or a factor."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +15,8 @@ from lookalike.tables import MISSING, Table, clean_text, is_number, keyword
 STRAY_CELLS, STRAY_SHARE = 3, 0.02
 # In a short table, even those few cells may be a level.
 MIN_NUMBERS_PER_STRAY = 4
+# A spreadsheet's accounting formats for negative numbers, which would make a covariate a factor.
+ACCOUNTING = re.compile(r"\s*(\([\d.,]+\)|[\d.,]+-)\s*")
 
 
 def column_values(trials: pd.DataFrame, name: str) -> pd.Series:
@@ -41,7 +45,8 @@ def column_values(trials: pd.DataFrame, name: str) -> pd.Series:
     if numeric.any() and not words.any():
         return _numbers(trials, cells)
     few = min(max(STRAY_CELLS, STRAY_SHARE * numeric.sum()), numeric.sum() / MIN_NUMBERS_PER_STRAY)
-    if 0 < words.sum() <= few:
+    negatives = numeric.any() and all(map(ACCOUNTING.fullmatch, cells[words]))
+    if negatives or 0 < words.sum() <= few:
         first = int(words.argmax())
         raise InputError(
             f"{place_of(trials, first)}: {key} is {cells.iloc[first]!r}, but {numeric.sum():,} of "

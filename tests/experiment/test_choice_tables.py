@@ -157,6 +157,8 @@ def test_a_stray_word_or_an_unknown_column_is_refused():
     trials = read(choices(contrast=[*range(40), "4O", *range(19)]))
     with pytest.raises(InputError, match="The DataFrame, row 41: contrast is '4O'"):
         column_values(trials[10:], "contrast")
+    with pytest.raises(InputError, match=r"row 2: eeg is '\(0.2\)'"):
+        column_values(read(choices(2, eeg=["0.1", "(0.2)"])), "eeg")
     with pytest.raises(InputError, match=r"no column 'contrst'.*contrast"):
         column_values(trials, "contrst")
 
