@@ -2,6 +2,7 @@ from .drift_models import DRIFT_MODELS as DRIFT_MODELS
 from .drift_models import DriftModel as DriftModel
 from .drift_models import Parameter as Parameter
 from .example_study import EXAMPLE_TRIALS as EXAMPLE_TRIALS
+from .models.declaration import Model as Model
 from .netcdf import read_fit as read_fit
 from .netcdf import to_xarray as to_xarray
 from .netcdf import write_fit as write_fit

@@ -14,7 +14,12 @@ DistanceFiles = Annotated[
 Categories = Annotated[
     list[str] | None, Option("--category", help="Only this category. Repeat for more.")
 ]
-Priors = Annotated[Path | None, Option(help="A TOML file of priors for group parameters.")]
+ModelFile = Annotated[Path | None, Option(help="A TOML file that declares models by formulas.")]
+ImageTable = Annotated[Path | None, Option(help="Values for each image, for formulas to use.")]
+Priors = Annotated[
+    Path | None,
+    Option(help="A TOML file of priors for group parameters, or paper for the paper's."),
+]
 Lapse = Annotated[float | None, Option(help="The share of guesses.  [default: 0.02]")]
 MaxSweeps = Annotated[int | None, Option(help="Each chain's budget.  [default: 100000]")]
 TargetError = Annotated[

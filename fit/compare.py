@@ -27,14 +27,23 @@ def command(
     ] = None,
     models: Annotated[
         str | None,
-        Option(metavar="A,B", help="NAME, NAME+free, NAME+weights.  [default: free, every NAME]"),
+        Option(
+            metavar="A,B",
+            help="NAME, NAME+free, NAME+weights, or a file's.  [default: its, or every NAME]",
+        ),
     ] = None,
+    model_file: shared.ModelFile = None,
+    baseline: Annotated[
+        str | None,
+        Option(help="Bayes factors are against it.  [default: the file's first, or free]"),
+    ] = None,
+    image_table: shared.ImageTable = None,
     category: shared.Categories = None,
     demo: Annotated[bool, Option("--demo", help="Use the package's example study.")] = False,
     seed: shared.Seed = 0,
     priors: shared.Priors = None,
     sensitivity: Annotated[
-        bool, Option("--sensitivity", help="Also fit under priors half and twice as wide.")
+        bool, Option("--sensitivity", help="Also fit under narrower, wider and moved priors.")
     ] = False,
     loo: Annotated[bool, Option("--loo", help="Also compare by PSIS-LOO.")] = False,
     lapse: shared.Lapse = None,
@@ -42,7 +51,8 @@ def command(
         float | None, Option(help="The window's start, in s.  [default: 0.2, or a cut in the data]")
     ] = None,
     max_rt: Annotated[
-        float | None, Option(help="Its end.  [default: the deadline, or 3 if that suits the data]")
+        float | None,
+        Option(help="Its end, or inf.  [default: the deadline, or 3 if that suits the data]"),
     ] = None,
     raw_distances: Annotated[
         bool, Option("--raw-distances", help="Do not divide distances by their mean.")
@@ -69,7 +79,7 @@ def command(
     scheduler: shared.Scheduler = None,
     cluster: shared.Cluster = None,
 ) -> None:
-    """Fit hierarchical LBA models to matching data, and compare them by Bayes factors.
+    """Fit hierarchical accumulator models to choices and RTs, and compare them by Bayes factors.
 
     Run it again after an interruption, or with more models, and finished fits are reused.
     """
@@ -85,12 +95,18 @@ def command(
         from fit.example_study import EXAMPLE_TRIALS, demo_distance_files
         from stimuli.example_study import FOLDER
 
-        trials, files = [EXAMPLE_TRIALS], demo_distance_files(all_front_ends=bool(models)) | files
+        trials, files = (
+            [EXAMPLE_TRIALS],
+            demo_distance_files(all_front_ends=bool(models or model_file)) | files,
+        )
         manifest = manifest or FOLDER
     comparison = compare_models(
         trials or [],
         files,
         models=comma_list(models),
+        model_file=model_file,
+        baseline=baseline,
+        image_table=image_table,
         categories=category,
         images=images,
         background=background,

@@ -6,22 +6,24 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from fit.numerics.compiled import Floats, Integers, Singles, call, callback, entry, inlined
+from fit.numerics.compiled import Floats, Integers, Singles, call, entry, inlined
 
 _DOUBLES, _ROW, _BLOCK = numba.float64[::1], numba.float32[::1], numba.float32[:, ::1]
-# A likelihood takes (theta, block, count, constants, drift, scratch), and a drift function takes
+# A likelihood takes (theta, block, count, constants, plan, scratch), and a drift function takes
 # (parameters, columns, v).
-LIKELIHOOD_ARGUMENTS = (_DOUBLES, _BLOCK, numba.int64, _DOUBLES, numba.int64, _BLOCK)
+LIKELIHOOD_ARGUMENTS = (_DOUBLES, _BLOCK, numba.int64, _DOUBLES, numba.int64[::1], _BLOCK)
 DRIFT_ARGUMENTS = (_ROW, _BLOCK, _ROW)
 
 MAX_PARAMETERS = 32
 # Trials are padded to a multiple of this, the singles in the widest vector register (AVX-512).
 VECTOR_WIDTH = 16
-# Rows of a participant's block of trials. The drift model's columns follow.
-RT, SAME, COLUMNS = 0, 1, 2
-# A likelihood leaves each trial's drift and density in these rows of its scratch space, and may
-# use the other rows as it likes.
-DRIFT, DENSITY, SCRATCH_ROWS = 0, 1, 7
+# The first rows of a participant's block of trials.
+RT, SAME = 0, 1
+# A likelihood leaves each trial's density in this row of its scratch space, and may use the other
+# rows as it likes.
+DENSITY = 0
+# A plan starts with the address of the drift function, if there is one.
+DRIFT_ADDRESS = 0
 
 DriftFunction = Callable[[Singles, Singles, Singles], float]
 
@@ -30,55 +32,36 @@ class Likelihood(NamedTuple):
     """It holds addresses of compiled functions, and so is valid in one process only."""
 
     function: int
-    drift: int
     blocks: Singles  # participant x row x trial
     counts: Integers
+    # Whatever else the function needs.
     constants: Floats
+    plan: Integers
+    lowest: Floats  # each parameter must lie above this
+    scratch_shape: tuple[int, int]
 
 
-def pack(
-    counts: Integers,
-    rows: Floats,
-    drift: DriftFunction,
-    constants: tuple[float, ...],
-    function: Callable[..., float],
-) -> Likelihood:
-    """Lay trials out for compiled code.
+def padded(count: int) -> int:
+    return -(-int(count) // VECTOR_WIDTH) * VECTOR_WIDTH
 
-    Args:
-        counts: Each participant's number of trials.
-        rows: RTs, "same" responses and the drift's columns, one participant after another.
-        drift: The drift model's function.
-        constants: Whatever else `function` needs, such as the window.
-        function: One participant's log-likelihood, with the types `LIKELIHOOD_ARGUMENTS`.
-    """
-    # The scratch space is as wide, and must also hold the drift's parameters.
-    width = -(-max(counts.max(), MAX_PARAMETERS) // VECTOR_WIDTH) * VECTOR_WIDTH
-    # Padding repeats a participant's last trial, so that it adds no new extreme of drift.
-    trials = np.cumsum(counts)[:, None] + np.minimum(np.arange(width) - counts[:, None], -1)
-    blocks = np.ascontiguousarray(rows.astype(np.float32)[:, trials].swapaxes(0, 1))
-    return Likelihood(
-        callback(function, *LIKELIHOOD_ARGUMENTS).address,
-        callback(drift, *DRIFT_ARGUMENTS).address,
-        blocks,
-        counts.astype(np.int64),
-        np.array(constants, dtype=np.float64),
-    )
+
+def of_participants(likelihood: Likelihood, people: Integers) -> Likelihood:
+    return likelihood._replace(blocks=likelihood.blocks[people], counts=likelihood.counts[people])
 
 
 def new_scratch(likelihood: Likelihood) -> Singles:
     """Working space for `evaluate`. Each thread needs its own."""
-    return np.zeros((SCRATCH_ROWS, likelihood.blocks.shape[2]), dtype=np.float32)
+    return np.zeros(likelihood.scratch_shape, dtype=np.float32)
 
 
 @inlined
 def evaluate(likelihood: Likelihood, participant: int, theta: Floats, scratch: Singles) -> float:
-    """One participant's log-likelihood, which is -inf unless every parameter is positive."""
-    for value in theta:
-        if not 0 < value < np.inf:
+    """One participant's log-likelihood."""
+    for j in range(len(theta)):
+        if not likelihood.lowest[j] < theta[j] < np.inf:
             return -np.inf
     block, count = likelihood.blocks[participant], likelihood.counts[participant]
-    arguments = (theta, block, count, likelihood.constants, likelihood.drift, scratch)
+    arguments = (theta, block, count, likelihood.constants, likelihood.plan, scratch)
     result = call(likelihood.function, arguments)
     return result if result < np.inf else -np.inf
 
@@ -107,16 +90,3 @@ def trial_densities(
         for trial in range(densities.shape[1]):
             densities[draw, trial] = scratch[DENSITY, trial]
     return densities
-
-
-@entry
-def trial_drifts(likelihood: Likelihood, parameters: Singles, scratch: Singles) -> Floats:
-    """Every trial's drift, from the drift model's parameters: participant x parameter."""
-    drifts, trial = np.empty(likelihood.counts.sum()), 0
-    for participant, count in enumerate(likelihood.counts):
-        columns = likelihood.blocks[participant, COLUMNS:]
-        call(likelihood.drift, (parameters[participant], columns, scratch[DRIFT, :count]))
-        for position in range(count):
-            drifts[trial + position] = scratch[DRIFT, position]
-        trial += count
-    return drifts

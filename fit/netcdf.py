@@ -6,23 +6,27 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fit.design.category import LABELS
 from fit.design.options import FitOptions
 from fit.design.priors import LEVELS, group_names
-from fit.design.problem import LABELS, Problem
+from fit.design.problem import Problem, plausible_preset
 from fit.drift_models import linear_drift, parse_model, similarity_drift, weights_drift
-from fit.hierarchy.truncated_normal import GroupPrior
+from fit.hierarchy.prior import multivariate_prior, truncated_prior
 from fit.likelihood import DriftFunction
+from fit.models.coding import MATCHING_RESPONSES, Coding, preset_coding
+from fit.models.declaration import Model
 from fit.numerics.compiled import Singles
 from fit.results.fit import STATISTICS, Fit
 from fit.sampling.evidence import Evidence
 from lookalike.errors import InputError
 from lookalike.files import write_bytes
 
-# Version 1 lacks the trials' scores and distances, the drifts' signature and name, and a checksum.
+# Version 1 holds only the paper's models, under the paper's priors: see `_from_first_format`.
 FORMAT_VERSION = 2
 # The drift functions that a file can name. For any other, it holds the drifts themselves.
 DRIFT_FUNCTIONS = {"similarity": similarity_drift, "linear": linear_drift, "weights": weights_drift}
@@ -51,10 +55,10 @@ def to_xarray(fit: Fit) -> xr.DataTree:
     """
     problem, (chains, draws, *_) = fit.problem, fit.groups.shape
     people = {"participant": problem.participants}
-    groups = np.moveaxis(fit.groups.reshape(chains, draws, -1), 2, 0)
+    groups = np.moveaxis(fit.groups, 2, 0)
     posterior: dict[str, Any] = {
         name: (("chain", "draw"), values)
-        for name, values in zip(group_names(problem.parameters), groups, strict=True)
+        for name, values in zip(problem.group_names, groups, strict=True)
     }
     for j, name in enumerate(problem.parameters):
         posterior[name] = (("chain", "draw", "participant"), fit.thetas[:, :, j])
@@ -75,10 +79,18 @@ def to_xarray(fit: Fit) -> xr.DataTree:
         "trials_hash": problem.trials_hash,
         "distances_hash": problem.distances_hash,
         "provenance": json.dumps(fit.provenance),
+        "declaration": problem.declaration.model_dump_json(exclude_defaults=True)
+        if problem.declaration
+        else "",
+        "coding": problem.coding.model_dump_json(),
+        "variables": json.dumps(list(problem.variables)),
         "drift_function": next((k for k, f in DRIFT_FUNCTIONS.items() if f is problem.drift), ""),
     }
     parameters = {"level": list(LEVELS), "parameter": list(problem.parameters)}
-    labels = {name: problem.trials[name].cat for name in LABELS}
+    columns = {name: problem.trials[name] for name in LABELS if name in problem.trials}
+    # A variable's name may be anything, so the file numbers them.
+    columns |= {f"variable_{k}": column for k, (_, column) in enumerate(problem.variables.items())}
+    labels = {name: column.cat for name, column in columns.items() if column.dtype == "category"}
     constants: dict[str, Any] = {
         f"{name}_index": ("trial", label.codes) for name, label in labels.items()
     } | {
@@ -86,17 +98,28 @@ def to_xarray(fit: Fit) -> xr.DataTree:
         "drift_start": ("drift_parameter", problem.drift_start),
         "prior": (("level", "parameter", "moment"), problem.prior.normals),
         "relative": ("parameter", np.isin(range(len(problem.parameters)), problem.prior.relative)),
+        "bounded": ("parameter", problem.prior.bounded),
+        "block": ("parameter", problem.prior.blocks),
+        "term": ("parameter", problem.prior.terms),
+        "plausible": (("moment", "parameter"), problem.plausible),
+        "window_end": ("trial", problem.trials["window_end"].to_numpy()),
     }
+    constants |= {
+        name: ("trial", c.to_numpy()) for name, c in columns.items() if name not in labels
+    }
+    observed = {"rt": problem.trials["rt"].to_numpy(), "response": problem.responses}
+    if problem.coding.responses == MATCHING_RESPONSES:
+        observed["same"] = problem.responses == 0
     if problem.distances is not None:
         constants["distance"] = ("trial", problem.distances)
     signature = problem.drift_signature() if fit.stored_signature is None else fit.stored_signature
     constants["drift_signature"] = (("point", "moment_of_drift"), signature)
     scores: dict[str, Any] = {str(name): ("trial", values) for name, values in fit.scores.items()}
-    if not attributes["drift_function"]:
+    if problem.coding.drift_model and not attributes["drift_function"]:
         scores["drift"] = (("replicate", "trial"), np.array(list(fit.drifts())))
     names = {name: list(label.categories) for name, label in labels.items()}
     summary = {
-        "group": (("statistic", "level", "parameter"), fit.group_statistics),
+        "group": (("statistic", "group_parameter"), fit.group_statistics),
         "individual": (("statistic", "parameter", "participant"), fit.participant_statistics),
     }
     indices = {"chain": range(chains), "draw": range(draws)}
@@ -104,10 +127,18 @@ def to_xarray(fit: Fit) -> xr.DataTree:
         {
             "/": xr.Dataset(attrs=attributes),
             "posterior": xr.Dataset(posterior, indices | people, attributes),
-            "observed_data": xr.Dataset({n: ("trial", problem.trials[n]) for n in ("same", "rt")}),
+            "observed_data": xr.Dataset({name: ("trial", each) for name, each in observed.items()}),
             "constant_data": xr.Dataset(constants, names | parameters | {"moment": ["mean", "sd"]}),
             "trial_scores": xr.Dataset(scores),
-            "summary": xr.Dataset(summary, parameters | people | {"statistic": STATISTICS}),
+            "summary": xr.Dataset(
+                summary,
+                {
+                    "parameter": list(problem.parameters),
+                    "group_parameter": problem.group_names,
+                    "statistic": STATISTICS,
+                }
+                | people,
+            ),
         }
     )
     tree.attrs["checksum"] = _checksum(_arrays_of(tree))
@@ -169,36 +200,49 @@ def read_fit(path: str | Path) -> Fit:
         arrays[group] for group in ("posterior", "observed_data", "constant_data", "summary")
     )
     if about["format_version"] == 1:
-        drift = _registered_drift(about["model"])
-        constants["distance"] = _distances_in(constants["drift_columns"], drift)
-    else:
-        drift = DRIFT_FUNCTIONS.get(about["drift_function"]) or _registered_drift(about["model"])
+        _from_first_format(about, observed, constants, summary)
+    coding = Coding.model_validate_json(about["coding"])
+    drift = DRIFT_FUNCTIONS.get(about["drift_function"]) or _registered_drift(coding.drift_model)
     scores = arrays.get("trial_scores", {})
     drifts = scores.pop("drift", None)
     parameters = tuple(constants["parameter"].tolist())
-    labels = {
-        name: pd.Categorical.from_codes(constants[f"{name}_index"], constants[name].tolist())
-        for name in LABELS
+
+    def column(name: str) -> Any:
+        if f"{name}_index" not in constants:
+            return constants[name]
+        return pd.Categorical.from_codes(constants[f"{name}_index"], constants[name].tolist())
+
+    trials = pd.DataFrame({name: column(name) for name in LABELS if name in constants})
+    variables = {
+        name: column(f"variable_{k}") for k, name in enumerate(json.loads(about["variables"]))
     }
+    if coding.is_preset:
+        relative = np.flatnonzero(constants["relative"])
+        prior = truncated_prior(constants["prior"], relative, constants["bounded"])
+    else:
+        prior = multivariate_prior(constants["prior"], constants["block"], constants["term"])
     problem = Problem(
         model=about["model"],
         category=about["category"],
-        trials=pd.DataFrame(labels | observed),
+        trials=trials.assign(rt=observed["rt"], window_end=constants["window_end"]),
         window=(float(about["min_rt"]), float(about["max_rt"])),
         parameters=parameters,
+        coding=coding,
+        variables=pd.DataFrame(variables, trials.index),
         columns=constants["drift_columns"],
         drift=drift,
         drift_start=constants["drift_start"],
-        prior=GroupPrior(constants["prior"], np.flatnonzero(constants["relative"])),
+        prior=prior,
+        plausible=constants["plausible"],
         distance_scale=float(about["distance_scale"]),
         distances=constants.get("distance"),
-        options=FitOptions.model_validate_json(about["settings"]),
+        options=FitOptions.model_validate(json.loads(about["settings"])),
         trials_hash=about["trials_hash"],
+        declaration=Model(**json.loads(about["declaration"])) if about["declaration"] else None,
     )
-    groups = np.stack([posterior[name] for name in group_names(parameters)], axis=2)
     return Fit(
         problem,
-        groups.reshape(*groups.shape[:2], len(LEVELS), -1),
+        np.stack([posterior[name] for name in group_names(parameters, prior)], axis=2),
         np.stack([posterior[name] for name in parameters], axis=2),
         summary["group"],
         summary["individual"],
@@ -218,6 +262,9 @@ def _read_file(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         raise InputError(f"{path}: there is no such file.")
     damaged = DamagedFitError(f"{path} is damaged. Run the comparison again to replace it.")
     try:
+        # h5netcdf prints a stray traceback if it is the one to meet a damaged root.
+        with h5py.File(path) as file:
+            file.attrs.get("format_version")
         with xr.open_datatree(path, engine=ENGINE) as tree:
             about = {str(name): value for name, value in tree.attrs.items()}
             arrays = _arrays_of(tree)
@@ -231,9 +278,35 @@ def _read_file(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     return about, arrays
 
 
-def _registered_drift(model: str) -> DriftFunction | None:
+def _from_first_format(
+    about: dict[str, Any],
+    observed: dict[str, Any],
+    constants: dict[str, Any],
+    summary: dict[str, Any],
+) -> None:
+    """Add what a version 1 file leaves unsaid. Its trials' scores are computed when needed."""
+    parameters, drift = constants["parameter"].tolist(), _registered_drift(about["model"])
+    coding = preset_coding(about["model"], parameters[-len(constants["drift_start"]) :])
+    about |= {"coding": coding.model_dump_json(), "declaration": "", "variables": "[]"}
+    about["settings"] = json.dumps(json.loads(about["settings"]) | {"paper_priors": True})
+    about["drift_function"] = ""
+    is_different = np.char.startswith(constants["cell"].astype(str), "different")
+    constants |= {
+        "response": np.array(MATCHING_RESPONSES),
+        "response_index": 1 - observed["same"].astype(int),
+        "correct_response": np.array(MATCHING_RESPONSES),
+        "correct_response_index": 1 * is_different[constants["cell_index"]],
+        "window_end": float(about["max_rt"]),
+        "bounded": np.ones(len(parameters), dtype=bool),
+        "plausible": plausible_preset(constants["drift_start"]),
+        "distance": _distances_in(constants["drift_columns"], drift),
+    }
+    summary["group"] = summary["group"].reshape(len(summary["group"]), -1)
+
+
+def _registered_drift(model: str | None) -> DriftFunction | None:
     with suppress(InputError):
-        return parse_model(model)[1].function
+        return parse_model(model)[1].function if model else None
     return None
 
 

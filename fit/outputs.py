@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fit.drift_models import FREE
 from fit.netcdf import read_fit
 from fit.results.comparison import Comparison, sensitivity_table
 from fit.results.fit import Fit
@@ -14,10 +15,16 @@ from lookalike.errors import InputError
 from lookalike.records import read_json, write_json
 from lookalike.tables import write_table
 
-# Version 1 lacks `objects` and the sensitivity's `wins`, and its LOO errors are across trials.
+# Version 1 lacks `objects`, `baseline` and the sensitivity's shifts and `wins`, and its LOO errors
+# are across trials.
 FORMAT_VERSION = 2
-# The subfolder for each multiple of the priors' width that a sensitivity check fits.
-SENSITIVITY = {0.5: "priors-half", 2.0: "priors-double"}
+# The subfolder of each batch of a sensitivity check, with its priors' width and shift.
+SENSITIVITY = {
+    "priors-half": (0.5, 0.0),
+    "priors-double": (2.0, 0.0),
+    "priors-lower": (1.0, -1.0),
+    "priors-higher": (1.0, 1.0),
+}
 RECORD = "comparison.json"
 # Each file, and the attribute of a `Comparison` that it holds.
 TABLES = {
@@ -47,6 +54,7 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
         "inputs": comparison.inputs,
         "notes": comparison.notes,
         "objects": comparison.objects,
+        "baseline": comparison.baseline,
         "tables": {name: t.to_dict("list") for name, t in tables.items() if t is not None},
     }
     write_json(folder / RECORD, record)
@@ -82,11 +90,12 @@ def read_comparison(folder: str | Path) -> Comparison:
         notes=record["notes"],
         inputs=record["inputs"],
         objects=record.get("objects", {}),
+        baseline=record.get("baseline", FREE),
         **{name: pd.DataFrame(columns) for name, columns in record["tables"].items()},
     )
     if record["format_version"] == 1 and comparison.sensitivity is not None:
-        fits = {width: fits_in(name) for width, name in SENSITIVITY.items()} | {1: comparison.fits}
-        comparison = replace(comparison, sensitivity=sensitivity_table(fits, {}))
+        batches = [comparison.fits, fits_in("priors-half"), fits_in("priors-double")]
+        comparison = replace(comparison, sensitivity=sensitivity_table(batches, {}, FREE))
     if record["format_version"] == 1 and comparison.loo is not None:
-        comparison = replace(comparison, loo=with_errors(comparison.loo, comparison.verdict))
+        comparison = replace(comparison, loo=with_errors(comparison.loo, comparison.verdict, FREE))
     return comparison

@@ -12,9 +12,10 @@ from analysis.quality import suspect_participants
 from experiment.trials import TrialSource, read_trials
 from fit.design.inputs import (
     DistanceSource,
+    ModelChoice,
+    ModelSet,
     checked_distances,
     choose_categories,
-    choose_models,
     describe_inputs,
     name_list,
     named_distances,
@@ -24,7 +25,9 @@ from fit.design.options import FitOptions, Priors
 from fit.design.prepared import Prepared
 from fit.design.problem import Problem
 from fit.design.screening import check_described, mend_blocks
+from fit.design.variables import with_images
 from fit.drift_models import FREE
+from fit.models.declaration import Model, ModelFile
 from fit.numerics.compiled import Floats
 from fit.outputs import RECORD, SENSITIVITY, TABLES, write_tables
 from fit.parallel.executor import Workers
@@ -43,16 +46,19 @@ from stimuli.front_ends import PAPER_FRONT_ENDS
 from stimuli.images.backgrounds import Background, background_colour
 from stimuli.images.lists import Images
 
-OUTPUTS = (*TABLES, RECORD, *REPORT_FILES, *SENSITIVITY.values())
+OUTPUTS = (*TABLES, RECORD, *REPORT_FILES, *SENSITIVITY)
 
 
 def compare_models(
     trials: TrialSource | Iterable[TrialSource],
     distances: Mapping[str, DistanceSource] | None = None,
     *,
-    models: str | Sequence[str] | None = None,
+    models: ModelChoice = None,
+    model_file: ModelFile = None,
+    baseline: str | None = None,
     categories: str | Sequence[str] | None = None,
     images: Images | None = None,
+    image_table: str | Path | pd.DataFrame | None = None,
     background: Background = None,
     manifest: str | Path | pd.DataFrame | None = None,
     out: str | Path | None = None,
@@ -82,15 +88,19 @@ def compare_models(
     Args:
         trials: Trial tables, as files, folders or DataFrames.
         distances: Each front end's file or table of distances, by name.
-        models: Each is `NAME`, `NAME+free` or `NAME+weights`. By default, every `NAME`. The model
-            `free` is always fitted too.
+        models: Each is `NAME`, `NAME+free`, `NAME+weights` or a name in `model_file`. By default,
+            all of that file's, or else every `NAME`. Or a dictionary of `Model` objects by name.
+        model_file: A TOML file that declares models.
+        baseline: The model against which Bayes factors are given, which is always fitted. By
+            default, the first that is declared, or else `free`.
         categories: The categories to fit. By default, all.
         images: A folder or manifest of the images. Front ends that have no table are run on them.
+        image_table: Values for each image, which formulas can then name.
         background: The colour that participants saw behind transparent images.
         manifest: Says which images show one object. By default, that of `images`, or the trials.
         out: A folder for the results and the report. Finished fits found there are reused.
         replace_old: If `out` holds results of other inputs, move them aside and go on.
-        sensitivity: Also fit under priors half and twice as wide.
+        sensitivity: Also fit under narrower, wider, lower and higher priors.
         loo: Also compare by PSIS-LOO.
         mix_run_modes: Fit pilot and simulated trials along with real ones.
         swap_keys: Participants whose two responses to exchange, as `ID` or `ID:CATEGORY`.
@@ -99,7 +109,7 @@ def compare_models(
         workers: A number of cores, or a cluster. By default, all cores.
         progress: Show progress.
         seed: The same seed gives the same numbers.
-        priors: A TOML file of priors for group parameters, or the same as a dictionary.
+        priors: A TOML file of priors for group parameters, the same as a dictionary, or "paper".
         prior_width: Multiplies the SD of every prior.
         lapse: The share of trials that are guesses.
         min_rt: The fastest RT to fit, in seconds. By default 0.2, or a cut in the data.
@@ -124,13 +134,12 @@ def compare_models(
     """
     options, workers = FitOptions.among(locals()), Workers.given(workers)
     sources = named_distances(distances)
-    models = choose_models(
-        name_list(models), sources or (() if images is None else PAPER_FRONT_ENDS)
-    )
-    table = read_trials(trials, mix_run_modes=mix_run_modes)
+    front_ends = sources or (() if images is None else PAPER_FRONT_ENDS)
+    rivals = ModelSet.choose(models, front_ends, model_file, baseline)
+    table = _read(trials, rivals, image_table, mix_run_modes)
     study, chosen, mended = _screened(table, categories, swap_keys, exclude, untrimmed, options)
     tables = checked_distances(
-        models, sources, chosen, images=images, background=background, progress=progress
+        rivals, sources, chosen, images=images, background=background, progress=progress
     )
     objects = stated_objects(chosen, manifest, images)
     inputs = describe_inputs(table, sources, tables)
@@ -138,10 +147,10 @@ def compare_models(
     inputs["background"] = background_colour(background)
 
     # The main fits, and those of the sensitivity check, each with its folder.
-    batches = {"": study.problems(models, tables, options)}
-    for width, name in SENSITIVITY.items() if sensitivity else ():
-        wider = options.model_copy(update={"prior_width": width * options.prior_width})
-        batches[name] = study.problems(models, tables, wider)
+    batches = {"": study.problems(rivals, tables, options)}
+    for name, (width, shift) in SENSITIVITY.items() if sensitivity else ():
+        changes = {"prior_width": width * options.prior_width, "prior_shift": shift}
+        batches[name] = study.problems(rivals, tables, options.model_copy(update=changes))
     folder = None if out is None else Path(out)
     with claimed(folder, "compare", OUTPUTS) if folder else nullcontext():
         stores = {name: FitStore(folder / name) for name in batches} if folder else {}
@@ -154,10 +163,11 @@ def compare_models(
             table.attrs["notes"] + mended + study.notes() + notes,
             inputs,
             objects=objects,
+            baseline=rivals.names[0],
         )
         if sensitivity:
-            by_width = {width: fits[name] for width, name in (SENSITIVITY | {1.0: ""}).items()}
-            comparison = replace(comparison, sensitivity=sensitivity_table(by_width, objects))
+            others = sensitivity_table(fits.values(), objects, comparison.baseline)
+            comparison = replace(comparison, sensitivity=others)
         if loo:
             comparison = replace(comparison, loo=_loo(comparison, workers, progress))
         if folder:
@@ -168,11 +178,13 @@ def compare_models(
 
 def fit_model(
     trials: TrialSource | Iterable[TrialSource],
-    model: str = FREE,
+    model: str | Model = FREE,
     distances: Mapping[str, DistanceSource] | None = None,
     *,
+    model_file: ModelFile = None,
     category: str | None = None,
     images: Images | None = None,
+    image_table: str | Path | pd.DataFrame | None = None,
     background: Background = None,
     mix_run_modes: bool = False,
     swap_keys: str | Sequence[str] | None = None,
@@ -195,10 +207,12 @@ def fit_model(
 
     Args:
         trials: Trial tables, as files, folders or DataFrames.
-        model: `free`, `NAME`, `NAME+free` or `NAME+weights`.
+        model: `free`, `NAME`, `NAME+free`, `NAME+weights`, a name in `model_file`, or a `Model`.
         distances: The file or table of distances of the front end `NAME`, under that name.
+        model_file: A TOML file that declares models.
         category: The category to fit, if the trials have several.
         images: The images, on which the front end is run if it has no table.
+        image_table: Values for each image, which formulas can then name.
         background: The colour that participants saw behind transparent images.
         mix_run_modes: Fit pilot and simulated trials along with real ones.
         swap_keys: Participants whose two responses to exchange, as `ID` or `ID:CATEGORY`.
@@ -206,7 +220,7 @@ def fit_model(
         untrimmed: Vouch that no trial was removed from data that look as if some were.
         workers: A number of cores, or a cluster. By default, all cores.
         seed: The same seed gives the same numbers.
-        priors: A TOML file of priors for group parameters, or the same as a dictionary.
+        priors: A TOML file of priors for group parameters, the same as a dictionary, or "paper".
         prior_width: Multiplies the SD of every prior.
         lapse: The share of trials that are guesses.
         min_rt: The fastest RT to fit, in seconds. By default 0.2, or a cut in the data.
@@ -228,19 +242,33 @@ def fit_model(
         ['mu_A', 'mu_B', 'mu_t0']
     """
     options, workers = FitOptions.among(locals()), Workers.given(workers)
-    table = read_trials(trials, mix_run_modes=mix_run_modes)
+    choice = {"model": model} if isinstance(model, Model) else model
+    only = ModelSet.choose(choice, (), model_file, with_baseline=False)
+    table = _read(trials, only, image_table, mix_run_modes)
     study, chosen, mended = _screened(table, category, swap_keys, exclude, untrimmed, options)
     if len(study.chosen) > 1:
         raise InputError(f"One fit is of one category. Choose among: {', '.join(study.chosen)}.")
     sources = named_distances(distances)
-    tables = checked_distances([model], sources, chosen, images=images, background=background)
+    tables = checked_distances(only, sources, chosen, images=images, background=background)
     batch, inputs = (
-        study.problems([model], tables, options),
+        study.problems(only, tables, options),
         describe_inputs(table, sources, tables),
     )
     ((fit,),) = _fit_all({"": batch}, {}, {}, inputs, workers, progress=False).values()
     notes = [*table.attrs["notes"], *mended, *study.notes()]
     return replace(fit, provenance=fit.provenance | {"notes": notes})
+
+
+def _read(
+    trials: TrialSource | Iterable[TrialSource],
+    models: ModelSet,
+    image_table: str | Path | pd.DataFrame | None,
+    mix_run_modes: bool,
+) -> pd.DataFrame:
+    table = read_trials(trials, mix_run_modes=mix_run_modes, any_task=bool(models.declared))
+    if isinstance(image_table, str | Path):
+        table.attrs["files"].append(str(image_table))
+    return with_images(table, image_table)
 
 
 def _screened(
@@ -299,7 +327,10 @@ def _fit_all(
     found = [reusable.get((name, problem.model, problem.category)) for name, problem in tasks]
     done = {position: fit for position, fit in enumerate(found) if fit}
     # The largest first, so that no worker ends alone on a long one.
-    waiting = sorted(set(range(len(tasks))) - set(done), key=lambda i: -tasks[i][1].columns.size)
+    waiting = sorted(
+        set(range(len(tasks))) - set(done),
+        key=lambda i: -len(tasks[i][1].trials) * len(tasks[i][1].parameters),
+    )
     if progress and done:
         terminal(stderr=True).print(f"Reusing {len(done)} finished fits of {len(tasks)}.")
 
@@ -325,4 +356,6 @@ def _loo(comparison: Comparison, workers: Workers, progress: bool) -> pd.DataFra
     pointwise: dict[int, Floats] = {}
     fits, keep = comparison.fits, pointwise.__setitem__
     run_batch(pointwise_loo, fits, keep, workers=workers, label="PSIS-LOO", progress=progress)
-    return loo_table(fits, [pointwise[i] for i in range(len(fits))], comparison.verdict)
+    return loo_table(
+        fits, [pointwise[i] for i in range(len(fits))], comparison.verdict, comparison.baseline
+    )

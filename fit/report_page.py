@@ -1,6 +1,7 @@
 """A comparison's `report.html`, its figures, and the tables of predictions behind them."""
 
 import itertools
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,15 @@ from matplotlib.figure import Figure
 
 from analysis.figures import models as draw
 from analysis.pages import write_page
-from fit.design.problem import TOTAL
+from fit.accumulators import lba
+from fit.design.category import TOTAL
+from fit.design.objects import has_images
+from fit.models.coding import MATCHING_RESPONSES
 from fit.results import leads, verdict
 from fit.results.comparison import Comparison
 from fit.results.fit import Fit
 from fit.results.predictions import QUANTILES, Predictions, by_distance, misses
-from fit.results.trial_scores import REPLICATES
+from fit.results.trial_scores import REPLICATES, tracked_name
 from lookalike.errors import InputError
 from lookalike.tables import write_table
 from stimuli.images.backgrounds import Background, picture
@@ -25,11 +29,14 @@ PREDICTION_FILES = {
     f"predicted_{name}.csv": name for name in ("conditions", "participants", "pairs")
 }
 BY_DISTANCE = "predicted_distances.csv"
-VERDICT_FILES = {"verdict.csv": "verdict", "ceiling.csv": "ceiling"}
+# Each is written only if it has rows.
+EFFECT_FILES = {"effects.csv": "effects", "correlations.csv": "correlations"}
+VERDICT_FILES = {"verdict.csv": "verdict", "ceiling.csv": "ceiling"} | EFFECT_FILES
 REPORT_FILES = ("report.html", "figures", *VERDICT_FILES, BY_DISTANCE, *PREDICTION_FILES)
 WORST, PICTURED, TRACES, CURVES = 12, 6, 4, 12
 # Two categories must share this many participants for a correlation.
 MIN_SHARED = 10
+DRAWN_CATEGORIES, DRAWN_EFFECTS = 3, 24
 
 
 def write_report(
@@ -56,10 +63,15 @@ def write_report(
     folder, table, shown = Path(folder), comparison.table, comparison.predictions
     best, predictions = next(iter(shown.items()))
     for name, part in VERDICT_FILES.items():
-        write_table(getattr(comparison, part), folder / name, float_format="%.10g")
+        if len(rows := getattr(comparison, part)) or name not in EFFECT_FILES:
+            write_table(rows, folder / name, float_format="%.10g")
+        else:
+            (folder / name).unlink(missing_ok=True)
     for name, part in PREDICTION_FILES.items():
         _stacked(comparison, {m: getattr(p, part) for m, p in shown.items()}, folder / name)
 
+    first = comparison.fits[0].problem
+    problems = {name: comparison.fits_of(name)[0].problem for name in comparison.ranking["model"]}
     worst_pairs = misses(predictions.pairs).head(WORST)
     correlations = _correlations(comparison, best)
     mark = _mark(comparison)
@@ -68,13 +80,15 @@ def write_report(
         figures["distances"] = draw.distance_figure(dict(list(curves.items())[:CURVES]), mark)
     if len(correlations):
         figures["correlations"] = draw.correlation_figure(correlations, mark)
+    if panels := _effect_panels(comparison):
+        figures["effects"] = draw.effect_figure(panels, mark)
     recorded = comparison.inputs.get("images")
     if images is None and recorded and Path(recorded).exists():
         images = recorded
     if images is not None:
         ground = background or comparison.inputs.get("background")
         figures["worst_pairs"] = _pictures(worst_pairs.head(PICTURED), images, ground, mark)
-    for name in {"correlations", "distances", "worst_pairs"} - set(figures):
+    for name in {"correlations", "distances", "effects", "worst_pairs"} - set(figures):
         for stale in folder.glob(f"figures/{name}.p[nd][gf]"):
             stale.unlink()
     write_page(
@@ -87,7 +101,7 @@ def write_report(
         mark=mark,
         answer=verdict.answer(comparison),
         warnings=verdict.fit_warnings(comparison),
-        readable=verdict.readable_ranking,
+        readable=partial(verdict.readable_ranking, baseline=comparison.baseline),
         by_category=table[table["category"] != TOTAL],
         exclusions=verdict.exclusion_summary(comparison),
         words=verdict,
@@ -95,7 +109,19 @@ def write_report(
         leads={
             name: verdict.leads_of_best(comparison, name) for name in table["category"].unique()
         },
-        shares=verdict.readable_shares(table[["category", "model"]].merge(comparison.ceiling)),
+        shares=verdict.readable_shares(
+            table[["category", "model"]].merge(comparison.ceiling), tracked_name(first)
+        ),
+        has_images=has_images(first.trials),
+        presets=[name for name, problem in problems.items() if problem.coding.is_preset],
+        bases=[
+            problem.coding.drift_model
+            for problem in problems.values()
+            if problem.coding.drift_model
+        ],
+        declared={name: p.coding for name, p in problems.items() if not p.coding.is_preset},
+        positive=lba.POSITIVE,
+        explained=_explained(comparison),
         best=best,
         shown=shown,
         replicates=REPLICATES,
@@ -135,6 +161,7 @@ def _curves(comparison: Comparison, path: Path) -> dict[str, pd.DataFrame]:
         model: by_distance(fits)
         for model in comparison.ranking["model"]
         if (fits := comparison.fits_of(model))[0].problem.distances is not None
+        and fits[0].problem.coding.responses == MATCHING_RESPONSES
     }
     if curves:
         _stacked(comparison, curves, path)
@@ -156,13 +183,54 @@ def _figures(comparison: Comparison, shown: dict[str, Predictions], mark: str) -
     total = rows["category"] == TOTAL
     return {
         "ranking": draw.ranking_figure(
-            ranking.assign(label=names), rows[total], rows[~total], mark
+            ranking.assign(label=names),
+            rows[total],
+            rows[~total],
+            comparison.baseline,
+            verdict.sampled(comparison),
+            mark,
         ),
         "conditions": draw.condition_figure(pooled, mark),
         "agreement": draw.agreement_figure(
-            {"People": best.participants, "Pairs": best.pairs}, mark
+            {"People": best.participants} | ({"Pairs": best.pairs} if len(best.pairs) else {}), mark
         ),
         "traces": draw.trace_figure(_worst_traces(comparison), mark),
+    }
+
+
+def _explained(comparison: Comparison) -> str:
+    """The best of the declared models, whose effects the report draws. Empty if there is none."""
+    declared = set(comparison.effects["model"])
+    return next((model for model in comparison.ranking["model"] if model in declared), "")
+
+
+def _effect_panels(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    """For each parameter, its value by condition, and then each term's differences or slopes."""
+    if not (model := _explained(comparison)):
+        return {}
+    effects, panels = comparison.effects[comparison.effects["model"] == model], {}
+    # Each category has its own rows in the table.
+    categories = comparison.categories[:DRAWN_CATEGORIES]
+    effects = effects[effects["category"].isin(categories)]
+    label = effects["contrast"].replace("", "average")
+    label = label + ", " + effects["category"] if len(comparison.categories) > 1 else label
+    names = {"natural_mean": "mean", "natural_q2.5": "low", "natural_q97.5": "high"}
+    rows = (
+        effects[list(names)]
+        .rename(columns=names)
+        .assign(label=label, is_effect=effects["kind"] != "level")
+    )
+    for predictor in comparison.fits_of(model)[0].problem.coding.predictors:
+        own, title = (
+            effects["parameter"] == predictor.parameter,
+            f"{predictor.parameter}, {predictor.meaning}",
+        )
+        if len(levels := rows[own & ~rows["is_effect"]]):
+            panels[title] = levels
+        for term, part in rows[own & rows["is_effect"]].groupby(effects["term"], sort=False):
+            panels[f"Effect of {term} on {predictor.parameter}"] = part
+    return {
+        title: table.head(DRAWN_EFFECTS) for title, table in list(panels.items())[:DRAWN_EFFECTS]
     }
 
 
@@ -173,8 +241,9 @@ def _worst_traces(comparison: Comparison) -> dict[str, np.ndarray]:
     traces = {}
     for row in rows.nlargest(TRACES, "rhat").itertuples():
         groups = fits[row.model, row.category].groups
-        title = f"{draw.short(row.model, 20)}, {draw.short(row.category, 20)}: {row.parameter}"
-        draws = groups.reshape(*groups.shape[:2], -1)[..., row.position]
+        title = f"{draw.short(row.model, 20)}, {draw.short(row.category, 20)}: "
+        title += draw.short(row.parameter)
+        draws = groups[..., row.position]
         traces[f"{title}, R-hat {row.rhat:.3f}"] = draws
     return traces
 
@@ -204,14 +273,14 @@ def _pictures(pairs: pd.DataFrame, images: Images, background: Background, mark:
     ]
     captions = [
         f"{draw.short(row.study_image, 44)}\n{draw.short(row.test_image, 44)}\n"
-        f"{draw.MEASURES[row.measure]} {row.observed:.2f}, predicted {row.predicted:.2f}"
+        f"{draw.measure_name(row.measure)} {row.observed:.2f}, predicted {row.predicted:.2f}"
         for row in pairs.itertuples()
     ]
     return draw.pair_figure(list(zip(captions, pictures[0::2], pictures[1::2], strict=True)), mark)
 
 
 def _diagnostics(fit: Fit) -> dict[str, object]:
-    group = fit.parameters()
+    group = fit.parameters()[: 2 * len(fit.problem.parameters)]
     return {
         "model": fit.problem.model,
         "category": fit.problem.category,
@@ -227,10 +296,16 @@ def _diagnostics(fit: Fit) -> dict[str, object]:
 
 
 def _priors(fits: list[Fit]) -> pd.DataFrame:
-    rows = {
-        name: [f"normal({mean:g}, {sd:g})" for mean, sd in fit.problem.prior.normals[:, j]]
-        for fit in fits
-        for j, name in enumerate(fit.problem.parameters)
-    }
-    table = pd.DataFrame(rows, index=["mu", "sigma"]).T
-    return table.rename_axis("parameter").reset_index()
+    rows = []
+    for problem in (fit.problem for fit in fits):
+        prior = problem.prior
+        for j, name in enumerate(problem.parameters):
+            mu, sigma = (f"normal({mean:.3g}, {sd:.3g})" for mean, sd in prior.normals[:, j])
+            sigma = (
+                f"half-t(2, {prior.normals[1, j, 1]:.3g})"
+                if prior.is_multivariate
+                else f"{sigma}, above 0"
+            )
+            model = problem.model if prior.is_multivariate else "the paper's"
+            rows.append((model, name, mu + ", above 0" * bool(prior.bounded[j]), sigma))
+    return pd.DataFrame(rows, columns=["model", "parameter", "mu", "sigma"]).drop_duplicates()

@@ -30,8 +30,7 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            faults = "; ".join(_describe(fault) for fault in error.errors())
-            raise InputError(f"{source}: {faults}.") from error
+            raise InputError(f"{source}: {faults_in(error)}.") from error
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
@@ -45,6 +44,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
+
+
+def faults_in(error: ValidationError) -> str:
+    """Each key that is wrong, and why."""
+    return "; ".join(_describe(fault) for fault in error.errors())
 
 
 def _describe(fault: Mapping[str, Any]) -> str:

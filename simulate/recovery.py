@@ -32,6 +32,7 @@ def command(
         str | None,
         Option("--models", "--model", metavar="A[,B]", help="One model, or those to tell apart."),
     ] = None,
+    model_file: shared.ModelFile = None,
     population: own.PopulationFile = None,
     spread: Annotated[
         float | None,
@@ -40,6 +41,8 @@ def command(
     distances: shared.DistanceFiles = None,
     stimuli: own.Stimuli = None,
     study: own.StudyFile = None,
+    design: own.Design = None,
+    image_table: shared.ImageTable = None,
     category: Annotated[
         list[str] | None, Option(help="Repeat it for several.  [default: the first]")
     ] = None,
@@ -66,10 +69,13 @@ def command(
         objects=None if objects is None else _counts(objects, "--objects"),
         pair_sd=pair_sd,
         models=comma_list(models),
+        model_file=model_file,
         population=population,
         distances=named_values(distances, "--distances"),
         stimuli=stimuli,
         study=study,
+        design=design,
+        image_table=image_table,
         categories=category,
         out=out,
         replace_old=replace,

@@ -8,12 +8,15 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from experiment.data_folder.plan import Stimuli
-from fit.design.inputs import DistanceSource, choose_models, name_list, named_distances
+from fit.design.inputs import DistanceSource, ModelChoice, ModelSet, name_list, named_distances
 from fit.design.options import FitOptions, Priors
 from fit.design.prepared import MAX_PARTICIPANTS
-from fit.design.priors import refuse_unknown
+from fit.design.problem import check_prior_names
+from fit.drift_models import FREE
+from fit.models.declaration import ModelFile, read_models
 from fit.parallel.executor import Workers
 from lookalike.errors import InputError
 from lookalike.folders import claimed
@@ -24,7 +27,13 @@ from simulate.replication.ledger import OUTPUTS, Ledger
 from simulate.replication.results import Recovery
 from simulate.synthetic import DEFAULT_MODEL
 from simulate.synthetic.population import Population, PopulationSource
-from simulate.synthetic.scenario import REAL_PAIR_SD, Scenario, StudySource, check_pair_sd
+from simulate.synthetic.scenario import (
+    REAL_PAIR_SD,
+    Scenario,
+    StudySource,
+    check_pair_sd,
+    without_drift_model,
+)
 from stimuli.front_ends import PAPER_FRONT_ENDS
 
 KINDS = {
@@ -43,12 +52,15 @@ def run_recovery(
     trials: int | Sequence[int] | None = None,
     objects: int | Sequence[int] | None = None,
     pair_sd: float | None = None,
-    models: str | Sequence[str] | None = None,
+    models: ModelChoice = None,
+    model_file: ModelFile = None,
     population: PopulationSource = None,
     spread: float = 0.2,
     distances: Mapping[str, DistanceSource] | None = None,
     stimuli: Stimuli | None = None,
     study: StudySource = None,
+    design: str | Path | pd.DataFrame | None = None,
+    image_table: str | Path | pd.DataFrame | None = None,
     categories: str | Sequence[str] | None = None,
     out: str | Path | None = None,
     replace_old: bool = False,
@@ -77,8 +89,10 @@ def run_recovery(
         objects: The number of objects that each replicate draws from a category, or several. By
             default, all replicates have one list.
         pair_sd: The SD of a drift that each image pair adds. By default it is 0.07 in a "models"
-            study, and otherwise 0.
-        models: The model to recover, or those to tell apart. Each generates data in turn.
+            study of the paper's models or those based on them, and otherwise 0.
+        models: The model to recover, or those to tell apart. Each generates data in turn. They
+            are names, or `Model` objects by name.
+        model_file: A TOML file that declares models.
         spread: Each replicate multiplies the group's parameters by a log-normal factor of this SD.
         population: The group's parameters: a TOML file, a dictionary, a fit or its `.nc` file. By
             default they are like those of the paper's participants.
@@ -86,13 +100,15 @@ def run_recovery(
         stimuli: Your images' folder or manifest. A front end that has no table is run on them. By
             default, the example's objects.
         study: The lab task's settings, as a `Study` or its file. By default, the paper's task.
+        design: For another task than the lab's: a trial table, or a table of conditions.
+        image_table: Values for each image, which formulas can then name.
         categories: The categories to use. By default, the first.
         out: A folder for the results and the report. Finished replicates found there are reused.
         replace_old: If `out` holds another study, move it aside and go on.
         workers: A number of cores, or a cluster. By default, all cores.
         progress: Show progress.
         seed: The same seed gives the same numbers.
-        priors: A TOML file of priors for group parameters, or the same as a dictionary.
+        priors: A TOML file of priors for group parameters, the same as a dictionary, or "paper".
         prior_width: Multiplies the SD of every prior.
         lapse: The share of trials that are guesses.
         min_rt: The fastest RT to fit, in seconds.
@@ -115,15 +131,22 @@ def run_recovery(
     if kind not in KINDS:
         raise InputError(f"There is no study {kind!r}. Choose {', '.join(KINDS)}.")
     options, people = FitOptions.among(locals()), Population.load(population)
+    if isinstance(models, Mapping):
+        model_file, models = read_models(model_file) | dict(models), None
     models, categories = name_list(models), name_list(categories)
     if people.model and kind == "parameters":
         models = models or [people.model]
-    chosen = _models(kind, models, list(named_distances(distances)))
+    declared = people.declared | read_models(model_file)
+    chosen = _models(kind, models, list(declared), list(named_distances(distances)))
+    rivals = ModelSet.choose(
+        chosen, named_distances(distances), declared or None, with_baseline=False
+    )
     sizes, lengths = _as_list(participants), _as_list(trials)
     counts = _as_list(objects)
     designs_in_all = len(sizes) * len(lengths) * len(counts)
-    pair_sd = REAL_PAIR_SD * (kind == "models") if pair_sd is None else pair_sd
-    check_pair_sd(pair_sd)
+    if pair_sd is None:
+        pair_sd = REAL_PAIR_SD * (kind == "models" and not without_drift_model(rivals))
+    check_pair_sd(pair_sd, rivals)
     if not 1 <= replicates * designs_in_all * len(chosen) <= MAX_REPLICATES:
         raise InputError(f"A study has from 1 to {MAX_REPLICATES:,} replicates in all.")
     if not 0 <= spread <= 1:
@@ -141,11 +164,13 @@ def run_recovery(
     scenarios = []
     for length in lengths:
         scenario = Scenario.build(
-            chosen,
+            rivals,
             options,
             distances=distances,
             stimuli=stimuli,
             study=study,
+            design=design,
+            image_table=image_table,
             trials=length,
             categories=categories,
             every_image=objects is not None,
@@ -194,15 +219,17 @@ def _as_list(value: Any) -> list[Any]:
     return [None] if value is None else np.unique(value).tolist()
 
 
-def _models(kind: str, models: Sequence[str] | None, names: list[str]) -> list[str]:
+def _models(
+    kind: str, models: Sequence[str] | None, declared: list[str], names: list[str]
+) -> list[str]:
     if kind == "models":
-        chosen = list(dict.fromkeys(models or choose_models(None, names or PAPER_FRONT_ENDS)))
+        chosen = list(dict.fromkeys(models or declared or [FREE, *(names or PAPER_FRONT_ENDS)]))
         if len(chosen) < 2:
             raise InputError("Model recovery needs two models or more.")
         return chosen
     if len(models or ()) > 1:
         raise InputError(f"A {kind} study takes one model.")
-    return list(models or names or [DEFAULT_MODEL])[:1]
+    return list(models or declared or names or [DEFAULT_MODEL])[:1]
 
 
 def _check(
@@ -212,8 +239,9 @@ def _check(
     for size in sizes:
         scenario.check_size(size)
     blocks = [block for model in models for block in scenario.blocks(model)]
-    parameters = [name for block in blocks for name in block.problem.parameters]
-    refuse_unknown(scenario.options.priors, parameters, "Priors")
+    problems = [block.problem for block in blocks]
+    check_prior_names(problems, scenario.options)
     if people:
+        people.check_names(problems)
         for block in blocks:
             block.group_of(people)

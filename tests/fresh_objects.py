@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from experiment.trials import read_trials
+from fit.design.inputs import ModelSet
 from fit.design.objects import objects_shown
 from fit.design.options import FitOptions
 from fit.design.prepared import Prepared
@@ -64,9 +65,9 @@ def fresh_study(rng, *, objects, own_lists, people=20, trials=120, pair_sd=0.07)
 def fresh_leads(seed, models, **design):
     """One study's `Leads`. Chains that have only warmed up are good enough for these."""
     trials, distances = fresh_study(np.random.default_rng(seed), **design)
-    options = FitOptions(seed=seed, max_sweeps=1410)
+    options = FitOptions(seed=seed, max_sweeps=1410, priors="paper")
     study = Prepared.of(read_trials(trials), ["default"], options)
-    problems = study.problems(models, {"net": read_distances(distances)}, options)
+    problems = study.problems(ModelSet(models), {"net": read_distances(distances)}, options)
     scores = [held_out_densities(problem, sample_problem(problem).thetas) for problem in problems]
     fitted = problems[0].trials.assign(category="default")
     return measure_leads(np.column_stack(scores), fitted, objects_shown(fitted, {}))

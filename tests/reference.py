@@ -38,7 +38,7 @@ def exact_log_likelihood(same, rt, v, race, window=(0.2, 3.0), lapse=0.02):
     return float(total)
 
 
-def textbook_densities(same, rt, v, race, xp=np, cdf=ndtr):
+def textbook_densities(same, rt, v, race, xp=np, cdf=ndtr, window=(0.2, 3.0)):
     """The default model's density, as peers write it. All arguments broadcast."""
     A, B, t0, s_same, s_diff = race
 
@@ -56,5 +56,5 @@ def textbook_densities(same, rt, v, race, xp=np, cdf=ndtr):
 
     first, second = accumulator(rt, v, s_same), accumulator(rt, 1 - v, s_diff)
     race_density = xp.where(same, first[0] * second[1], second[0] * first[1])
-    mass = xp.maximum(survivor(0.2) - survivor(3.0), 1e-12)
-    return 0.98 * xp.maximum(race_density, 0) / mass + 0.02 / 5.6
+    mass = xp.maximum(survivor(window[0]) - survivor(window[1]), 1e-12)
+    return 0.98 * xp.maximum(race_density, 0) / mass + 0.02 / (2 * (window[1] - window[0]))

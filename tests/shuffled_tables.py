@@ -33,7 +33,7 @@ class QuickLeads:
             trials = fit.problem.trials
             theta = fit.participant_statistics[0][:, trials["participant"].cat.codes]
             v = (theta[5:] * fit.problem.columns).sum(axis=0) + step * np.array([[-1], [0], [1]])
-            data = trials["same"].to_numpy(), trials["rt"].to_numpy()
+            data = (trials["response"] == "same").to_numpy(), trials["rt"].to_numpy()
             logs.append(np.log(textbook_densities(*data, v, theta[:5])))
         below, at, above = np.hstack(logs)
         self.score = (above - below) / (2 * step)

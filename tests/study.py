@@ -4,6 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+# Around the race of `small_study`. Its few trials converge much sooner under these.
+QUICK_PRIORS = {
+    f"{level}_{name}": {"mean": share * mean, "sd": share * mean / 3}
+    for name, mean in {"A": 0.15, "B": 0.3, "t0": 0.15, "s_same": 0.25, "s_diff": 0.25}.items()
+    for level, share in (("mu", 1), ("sigma", 0.3))
+}
+
 
 def small_study(participants=4, trials=40, categories=("cups",), seed=0):
     """A trial table, and square tables of the distances that drove it and of unrelated ones."""

@@ -1,6 +1,7 @@
 """Figures for a comparison of models, from plain tables."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,7 +16,13 @@ from lookalike.figures import COLOURS, figure_style
 
 WIDTH = 9.0
 MARKERS = "os^vD<>PX*"
-MEASURES = {"accuracy": "accuracy", "mean_rt": "mean RT (s)"}
+
+
+def measure_name(measure: str) -> str:
+    """In words: `accuracy`, a response's share such as `p_left`, or an RT such as `mean_rt`."""
+    if measure.endswith("_rt"):
+        return f"{measure.removesuffix('_rt')} RT"
+    return f'P("{measure.removeprefix("p_")}")' if measure.startswith("p_") else measure
 
 
 def short(text: str, most: int = 28) -> str:
@@ -39,7 +46,12 @@ def marked_figure(height: float, mark: str) -> Figure:
 
 @figure_style()
 def ranking_figure(
-    ranking: pd.DataFrame, leads: pd.DataFrame, by_category: pd.DataFrame, mark: str
+    ranking: pd.DataFrame,
+    leads: pd.DataFrame,
+    by_category: pd.DataFrame,
+    baseline: str,
+    sampled: str,
+    mark: str,
 ) -> Figure:
     """Bayes factors, and the first model's lead over each of the others.
 
@@ -47,6 +59,8 @@ def ranking_figure(
         ranking: Each model's `model`, `label` and `log10_bf`, the best first.
         leads: For each rival, its `row` in the ranking, `lead`, `lead_low`, `lead_high`, `holds`.
         by_category: The same for each `category`.
+        baseline: The model against which the Bayes factors are given.
+        sampled: What the intervals treat as samples, such as "people and images".
         mark: A warning to print above the figure, if any.
     """
     categories = list(by_category.groupby("category"))
@@ -64,10 +78,13 @@ def ranking_figure(
     factors.use_sticky_edges = False
     factors.set_yticks(range(len(ranking)), ranking["label"])
     factors.set_ylim(len(ranking) - 0.5, -0.5)
-    factors.set(title="For these images", xlabel="log10 Bayes factor against free")
+    factors.set(
+        title=f"For these {sampled.split()[-1]}",
+        xlabel=f"log10 Bayes factor against {short(baseline, 16)}",
+    )
     if others:
         _intervals(others[0], leads, 0.0, "o", "black")
-        others[0].set_title("New people and images")
+        others[0].set_title(f"New {sampled}")
     for position, (category, part) in enumerate(categories if others else []):
         shift, colour = 0.7 * (position / (len(categories) - 1) - 0.5), f"C{position}"
         _intervals(others[1], part, shift, MARKERS[position], colour)
@@ -131,27 +148,73 @@ def distance_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
 def condition_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
     """Observed accuracy and RTs in each condition, against what each model predicts.
 
-    Each model's table has `cell`, `measure`, `observed`, `predicted`, `low` and `high`.
+    Each model's table has `cell`, `measure`, `quantile`, `observed`, `predicted`, `low` and `high`.
     """
-    figure = marked_figure(2.7 * len(models) + 0.3, mark)
-    grid = figure.subplots(len(models), 3, sharex=True, sharey="col", squeeze=False)
-    titles = {"accuracy": "Accuracy", "correct_rt": "Correct RT (s)", "wrong_rt": "Wrong RT (s)"}
+    count = sum(table["cell"].nunique() for table in models.values())
+    figure = marked_figure(0.3 * count + 1.0 * len(models) + 0.5, mark)
+    first = next(iter(models.values()))
+    # Of many responses, the first few stand for all.
+    is_share = first["quantile"].isna()
+    shares, times = (first.loc[rows, "measure"].unique() for rows in (is_share, ~is_share))
+    measures = [*shares[-1:], *times[::-1][:3]]
+    heights = [table["cell"].nunique() + 1 for table in models.values()]
+    grid = figure.subplots(
+        len(models), len(measures), sharex="col", sharey="row", squeeze=False, height_ratios=heights
+    )
     for panels, (model, table) in zip(grid, models.items(), strict=True):
         cells = list(table["cell"].unique())
-        for panel, (measure, title) in zip(panels, titles.items(), strict=True):
+        for panel, measure in zip(panels, measures, strict=True):
             part = table[table["measure"] == measure]
-            x = part["cell"].map(cells.index).to_numpy(dtype=float)
+            y = part["cell"].map(cells.index).to_numpy(dtype=float)
             span = part["high"] - part["low"]
-            panel.bar(x, span, 0.6, part["low"], color=COLOURS[5], alpha=0.6, label="95% predicted")
-            panel.hlines(part["predicted"], x - 0.3, x + 0.3, COLOURS[0], lw=1, label="predicted")
-            panel.plot(x, part["observed"], "ko", markersize=3.5, label="observed")
+            panel.barh(
+                y, span, 0.6, part["low"], color=COLOURS[5], alpha=0.6, label="95% predicted"
+            )
+            panel.vlines(part["predicted"], y - 0.3, y + 0.3, COLOURS[0], lw=1, label="predicted")
+            panel.plot(part["observed"], y, "ko", markersize=3.5, label="observed")
             panel.use_sticky_edges = False
-            panel.set_title(f"{model}: {title}")
-    labels = [cell.replace("different", "diff.").replace("_", "\n") for cell in cells]
-    for panel in grid[-1]:
-        panel.set_xticks(range(len(cells)), labels)
-        panel.set_xlabel("Identity, over viewpoint" if "_" in cells[0] else "Identity")
+            panel.tick_params(labelbottom=True)
+            name = short(measure_name(measure), 18) + " (s)" * measure.endswith("_rt")
+            panel.set_title(f"{model}: {name}")
+        panels[0].set_yticks(
+            range(len(cells)), [short(_condition_name(cell), 44) for cell in cells]
+        )
+        panels[0].set_ylim(len(cells) - 0.5, -0.5)
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def _condition_name(cell: str) -> str:
+    return re.sub(r"^(same|different)_(same|different)\b", r"\1 object, \2 view", cell)
+
+
+@figure_style()
+def effect_figure(panels: Mapping[str, pd.DataFrame], mark: str) -> Figure:
+    """Estimates with their intervals, on an axis for each of `panels`.
+
+    Args:
+        panels: By title, a table with `label`, `mean`, `low`, `high` and `is_effect`. Effects are
+            drawn beside a line at 0.
+        mark: A warning to print above the figure, if any.
+    """
+    tables = list(panels.items())
+    rows = [tables[start : start + 2] for start in range(0, len(tables), 2)]
+    heights = [max(len(table) for _, table in row) + 1.0 for row in rows]
+    figure = marked_figure(0.22 * sum(heights) + 0.6 * len(rows) + 0.2, mark)
+    grid = figure.subplots(len(rows), 2, squeeze=False, height_ratios=heights)
+    for panel, (title, table) in zip(grid.flat, tables, strict=False):
+        y, is_effect = np.arange(len(table)), table["is_effect"].any()
+        colour = COLOURS[1 if is_effect else 0]
+        panel.hlines(y, table["low"], table["high"], colour, linewidth=1.2)
+        panel.plot(table["mean"], y, "o", color=colour, markersize=4)
+        if is_effect:
+            panel.axvline(0, color="0.3", linewidth=0.8)
+        panel.set_yticks(y, [short(label, 34) for label in table["label"]], fontsize=8)
+        panel.set_ylim(len(table) - 0.5, -0.5)
+        panel.locator_params(axis="x", nbins=4)
+        panel.set_title(short(title, 48), fontsize=9, loc="right")
+    for panel in grid.flat[len(tables) :]:
+        panel.set_axis_off()
     return figure
 
 
@@ -162,10 +225,10 @@ def agreement_figure(units: Mapping[str, pd.DataFrame], mark: str) -> Figure:
     Each unit's table has `measure`, `observed` and `predicted`.
     """
     figure = marked_figure(2.6, mark)
-    panels = iter(figure.subplots(1, len(units) * len(MEASURES)))
+    panels = iter(figure.subplots(1, 2 * len(units)))
     for unit, table in units.items():
-        for measure, name in MEASURES.items():
-            part, panel = table[table["measure"] == measure], next(panels)
+        for measure, part in table.groupby("measure", sort=False):
+            name, panel = short(measure_name(str(measure)), 16), next(panels)
             style = {"alpha": 0.4, "markeredgewidth": 0, "rasterized": len(part) > 2000}
             panel.plot(part["predicted"], part["observed"], "o", markersize=3, **style)
             diagonal(panel)

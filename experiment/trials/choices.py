@@ -73,8 +73,8 @@ def check_responses(trials: pd.DataFrame) -> list[str]:
     rare = counts[(counts < RARE_SHARE * counts.sum()) & ~counts.index.isin(correct.unique())]
     notes = [
         f"CHECK: {_first(trials, trials['response'] == word)}: the response {word!r} is on only "
-        f"{count:,} of {len(trials):,} trials, yet counts as one of {len(counts)} choices. If it "
-        "is a stray key, leave those trials out or empty their response."
+        f"{count:,} of {len(trials):,} trials. If it is a stray key, leave those trials out or "
+        "empty their response."
         for word, count in rare.items()
     ]
     if empty.all():

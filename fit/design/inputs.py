@@ -1,16 +1,23 @@
 """The models, categories and distances that a user names. Bad ones are refused here."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from experiment.trials import place_of
+from experiment.trials import is_matching, place_of
+from fit.design.category import TOTAL
+from fit.design.coded_model import formulas_of
 from fit.design.distance_direction import reversal
-from fit.design.problem import TOTAL
+from fit.design.objects import has_images
+from fit.design.options import FitOptions
+from fit.design.problem import about_model
 from fit.drift_models import FREE, parse_model
 from fit.drift_models.scaled_distances import trial_distances
+from fit.models.declaration import Model, ModelFile, read_models
 from lookalike.errors import InputError
 from lookalike.provenance import file_hash
 from stimuli.distance_files import read_distances
@@ -22,6 +29,8 @@ from stimuli.images.lists import Images, list_images
 from stimuli.images.names import UnmatchedError
 
 DistanceSource: TypeAlias = str | Path | pd.DataFrame | Distances
+# Names of models, or declared models by name.
+ModelChoice: TypeAlias = str | Sequence[str] | Mapping[str, Model] | None
 
 
 def name_list(names: str | Sequence[str] | None) -> list[str] | None:
@@ -35,24 +44,67 @@ def named_distances(distances: Mapping[str, DistanceSource] | None) -> dict[str,
     return dict(distances or {})
 
 
-def choose_models(models: Sequence[str] | None, names: Iterable[str]) -> list[str]:
-    """`free` is always among them, as every Bayes factor is against it."""
-    names = list(names)
-    for name in names:
-        if name == FREE or "+" in name or "," in name:
-            raise InputError(f"Distances cannot be called {name!r}: avoid {FREE}, + and commas.")
-    chosen = list(dict.fromkeys([FREE, *(names if models is None else models)]))
-    for model in chosen:
-        parse_model(model)
-    return chosen
+@dataclass(frozen=True)
+class ModelSet:
+    """The models to fit, the baseline first. Any that is not `declared` is one of the paper's."""
 
+    names: list[str]
+    declared: dict[str, Model] = field(default_factory=dict)
 
-def front_ends_of(models: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, (parse_model(model)[0] for model in models))))
+    @classmethod
+    def choose(
+        cls,
+        models: ModelChoice,
+        front_ends: Iterable[str] = (),
+        model_file: ModelFile = None,
+        baseline: str | None = None,
+        *,
+        with_baseline: bool = True,
+    ) -> "ModelSet":
+        """By default, every declared model or, without any, `free` and each of `front_ends`."""
+        front_ends = list(front_ends)
+        for name in front_ends:
+            if name == FREE or "+" in name or "," in name:
+                raise InputError(
+                    f"Distances cannot be called {name!r}: avoid {FREE}, + and commas."
+                )
+        if isinstance(models, Mapping):
+            if model_file is not None:
+                raise InputError("Declare the models either in models or in model_file.")
+            models, model_file = None, models
+        declared, names = read_models(model_file), name_list(models)
+        names = list(declared or front_ends) if names is None else names
+        if with_baseline:
+            names = [baseline or next(iter(declared), FREE), *names]
+        for name in names:
+            base = declared[name].base if name in declared else name
+            with about_model(name) if name in declared else nullcontext():
+                base and parse_model(base)
+        names = list(dict.fromkeys(names))
+        return cls(names, {name: declared[name] for name in names if name in declared})
+
+    @property
+    def front_ends(self) -> list[str]:
+        """The distances that the models use."""
+        used = []
+        for name in self.names:
+            model = self.declared.get(name) or Model(base=name)
+            used.append(model.base and parse_model(model.base)[0])
+            with about_model(name):
+                terms = [term for formula in formulas_of(model).values() for term in formula]
+            used += [each.column for term in terms for each in term if each.function == "distance"]
+        return list(dict.fromkeys(filter(None, used)))
+
+    def check_priors(self, options: FitOptions) -> None:
+        if options.priors and 0 < len(self.declared) < len(self.names):
+            raise InputError(
+                "--priors would be on the link scale for the declared models, and not for the "
+                "others. Declare every model, or compare the two kinds apart."
+            )
 
 
 def checked_distances(
-    models: Sequence[str],
+    models: ModelSet,
     sources: Mapping[str, DistanceSource],
     trials: pd.DataFrame,
     *,
@@ -63,7 +115,7 @@ def checked_distances(
     """Read or compute the models' tables, and check each against its trials and images.
 
     Args:
-        models: The models' names.
+        models: The models.
         sources: Each front end's file or table, by name.
         trials: The trials to be fitted, or a design that has no responses yet.
         images: The images, as in `list_images`. Front ends that have no source are run on them.
@@ -73,10 +125,20 @@ def checked_distances(
     Returns:
         The table of each front end that a model uses.
     """
-    colour, needed = background_colour(background), front_ends_of(models)
-    tables = load_distances(
-        needed if images is None else [n for n in needed if n in sources], sources
-    )
+    colour, needed = background_colour(background), models.front_ends
+    if not has_images(trials) and (needed or images is not None):
+        what = f"The distances {needed[0]!r} need" if needed else "--images needs"
+        raise InputError(
+            f"{what} the columns study_image and test_image, which the trials lack."
+            + _listed(models)
+        )
+    if images is None and (unknown := [name for name in needed if name not in sources]):
+        given = f" There are: {', '.join(sources)}." if sources else ""
+        raise InputError(
+            f"There are no distances called {unknown[0]!r}. Add --distances {unknown[0]}=FILE."
+            f"{given}{_listed(models)}"
+        )
+    tables = {name: read_distances(sources[name]) for name in needed if name in sources}
     for table in tables.values():
         _refuse_reversed(table, trials)
     if images is None:
@@ -98,7 +160,7 @@ def checked_distances(
 def _refuse_reversed(table: Distances, trials: pd.DataFrame) -> None:
     values = trial_distances(trials, table)
     # What was computed from features is a distance, however poor.
-    if table.measure not in METRICS and (found := reversal(trials, values)):
+    if table.measure not in METRICS and is_matching(trials) and (found := reversal(trials, values)):
         pairs = "people found more alike" if "response" in trials else "show one object"
         raise InputError(
             f"{table.source} looks like similarities: its values are larger for the pairs that "
@@ -108,17 +170,9 @@ def _refuse_reversed(table: Distances, trials: pd.DataFrame) -> None:
         )
 
 
-def load_distances(
-    models: Iterable[str], sources: Mapping[str, DistanceSource]
-) -> dict[str, Distances]:
-    """The tables that the models use."""
-    for name in (needed := front_ends_of(models)):
-        if name not in sources:
-            given = f" There are: {', '.join(sources)}." if sources else ""
-            raise InputError(
-                f"There are no distances called {name!r}. Add --distances {name}=FILE.{given}"
-            )
-    return {name: read_distances(sources[name]) for name in needed}
+def _listed(models: ModelSet) -> str:
+    """For a name that was taken for a front end's, but may be a slip for a declared model's."""
+    return f" The declared models in use are: {', '.join(models.declared)}." * bool(models.declared)
 
 
 def distances_from_images(

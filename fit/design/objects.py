@@ -32,6 +32,10 @@ def stated_objects(
     Returns:
         A number for each image name in the trials, or nothing if there is no manifest.
     """
+    if not has_images(trials):
+        if manifest is None:
+            return {}
+        raise InputError("--manifest needs trials that name their images.")
     if manifest is None:
         with suppress(InputError):
             if images is not None and (own := manifest_of(images)) is not None:
@@ -55,7 +59,7 @@ def objects_shown(trials: pd.DataFrame, stated: Mapping[str, int]) -> Integers:
     """Number each trial's two objects.
 
     Args:
-        trials: Trials with their images and their `cell`.
+        trials: Trials with their images, and any `correct_response`.
         stated: The result of `stated_objects`. If it is empty, two images are taken to show one
             object when a chain of trials whose right answer is "same" links them.
 
@@ -68,12 +72,12 @@ def objects_shown(trials: pd.DataFrame, stated: Mapping[str, int]) -> Integers:
         return pd.factorize(np.array([stated[name] for name in names]))[0][images]
     from scipy.sparse import coo_array, csgraph
 
-    first, second = images[same_identity(trials)].T
+    first, second = images[
+        np.asarray(trials.get("correct_response", trials[IMAGES[0]].isna()) == "same")
+    ].T
     links = coo_array((np.ones(len(first)), (first, second)), shape=(len(names), len(names)))
     return csgraph.connected_components(links, directed=False)[1].astype(np.int64)[images]
 
 
-def same_identity(trials: pd.DataFrame) -> np.ndarray:
-    """Whether each trial's right answer is "same", from its `cell`."""
-    cells = pd.Categorical(trials["cell"])
-    return np.asarray(cells.categories.str.startswith("same"))[cells.codes]
+def has_images(trials: pd.DataFrame) -> bool:
+    return IMAGES[0] in trials

@@ -1,14 +1,15 @@
 """A trial table, split into categories that are ready for any model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import pandas as pd
 
+from fit.design.category import CategoryData
+from fit.design.inputs import ModelSet
 from fit.design.options import FitOptions
-from fit.design.priors import refuse_unknown
-from fit.design.problem import CategoryData, Problem
+from fit.design.problem import Problem, check_prior_names
 from lookalike.errors import InputError
 from stimuli.geometry.distance_tables import Distances
 
@@ -44,11 +45,16 @@ class Prepared:
         return cls(categories, chosen)
 
     def problems(
-        self, models: Sequence[str], distances: Mapping[str, Distances], options: FitOptions
+        self, models: ModelSet, distances: Mapping[str, Distances], options: FitOptions
     ) -> list[Problem]:
         usable = [data for name in self.chosen if len((data := self.categories[name]).fitted)]
-        problems = [Problem.build(m, data, distances, options) for data in usable for m in models]
-        refuse_unknown(options.priors, (name for p in problems for name in p.parameters), "Priors")
+        models.check_priors(options)
+        problems = [
+            Problem.build(name, data, distances, options, models.declared)
+            for data in usable
+            for name in models.names
+        ]
+        check_prior_names(problems, options)
         return problems
 
     def exclusions(self) -> pd.DataFrame:

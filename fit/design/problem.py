@@ -1,84 +1,52 @@
 """One model and one category's trials, ready to fit."""
 
-import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from fit.accumulators.lba_kernel import log_likelihood
-from fit.accumulators.lba_tail_mode import may_have_tail_mode, scouts_for
+from fit.accumulators.matching import exact, kernel
+from fit.accumulators.matching.tail_mode import may_have_tail_mode, scouts_for
+from fit.design.category import CategoryData, array_hash
+from fit.design.coded_model import check_identified, code_model
 from fit.design.options import FitOptions
-from fit.design.priors import RACE_PRIORS, group_names, group_prior
-from fit.design.rt_window import choose_window
-from fit.drift_models import parse_model
-from fit.drift_models.scaled_distances import ScaledDistances
-from fit.hierarchy.truncated_normal import GroupPrior
-from fit.likelihood import (
-    MAX_PARAMETERS,
-    DriftFunction,
-    Likelihood,
-    new_scratch,
-    pack,
-    trial_drifts,
+from fit.design.priors import (
+    RACE_PRIORS,
+    default_normals,
+    formula_prior,
+    group_names,
+    preset_prior,
+    refuse_unknown,
 )
+from fit.drift_models import Parameter, parse_model
+from fit.drift_models.scaled_distances import ScaledDistances
+from fit.hierarchy.prior import GroupPrior
+from fit.likelihood import MAX_PARAMETERS, DriftFunction, Likelihood, new_scratch
+from fit.models.coding import MATCHING_RESPONSES, Coding, preset_coding, to_link
+from fit.models.declaration import Model
+from fit.models.layout import Layout
+from fit.models.packing import pack
+from fit.models.simulation import simulate
 from fit.numerics.compiled import Floats, Integers, Singles
 from fit.sampling.posterior import Target
 from lookalike.errors import InputError
-from lookalike.provenance import value_hash
 from stimuli.geometry.distance_tables import Distances
 
-LABELS = ["participant", "cell", "study_image", "test_image"]
 SIGNATURE_POINTS = 16
-# The name under which results give the sum over categories.
-TOTAL = "all"
+# Starts are scattered by this share of the SD of a coefficient's default prior.
+SCATTER = 0.3
 
 
-@dataclass(frozen=True)
-class CategoryData:
-    """All of a category's trials, with the columns `cell` and `fitted`. Every model shares it."""
-
-    name: str
-    trials: pd.DataFrame
-    window: tuple[float, float]
-    note: str
-
-    @classmethod
-    def prepare(cls, trials: pd.DataFrame, options: FitOptions) -> "CategoryData":
-        lower, upper, note = choose_window(trials, options)
-        trials = trials.assign(cell=cells(trials), fitted=trials["rt"].between(lower, upper))
-        # One order, whatever the files', gives one result.
-        trials = trials.sort_values(["participant", "cell", "rt", "response", *LABELS[2:]])
-        return cls(trials["category"].iloc[0], trials.reset_index(drop=True), (lower, upper), note)
-
-    @cached_property
-    def fitted(self) -> pd.DataFrame:
-        kept = self.trials[self.trials["fitted"]].reset_index(drop=True)
-        labels = {name: pd.Categorical(kept[name]) for name in LABELS}
-        return pd.DataFrame(labels | {"same": kept["response"] == "same", "rt": kept["rt"]})
-
-    @cached_property
-    def fingerprint(self) -> str:
-        labels = [self.fitted[name].cat for name in LABELS]
-        arrays = [label.codes for label in labels] + [self.fitted["same"], self.fitted["rt"]]
-        return value_hash([self.window, [list(c.categories) for c in labels], _hash(*arrays)])
-
-    def exclusions(self) -> pd.DataFrame:
-        """For each participant, how many trials were fitted, and why the others were not."""
-        rt, (lower, upper) = self.trials["rt"], self.window
-        fates = {"fitted": self.trials["fitted"], "too_fast": rt < lower, "too_slow": rt > upper}
-        counts = pd.DataFrame(fates | {"no_response": rt.isna()})
-        return counts.groupby([self.trials["category"], self.trials["participant"]]).sum()
-
-
-def cells(trials: pd.DataFrame) -> pd.Series:
-    """Identity and then viewpoint, as in `same_different`. Without viewpoints, identity alone."""
-    identity = trials["same_identity"].map({1: "same", 0: "different"})
-    if "viewpoint" not in trials or not trials["viewpoint"].iloc[0]:
-        return identity
-    return identity + "_" + trials["viewpoint"]
+@contextmanager
+def about_model(name: str) -> Iterator[None]:
+    """Put a declared model's name before any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Model {name!r}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -87,52 +55,108 @@ class Problem:
     category: str
     trials: pd.DataFrame  # `CategoryData.fitted`
     window: tuple[float, float]
-    parameters: tuple[str, ...]
-    columns: Floats  # column x trial
-    drift: DriftFunction | None  # None in a stored fit of a model that is not registered
+    parameters: tuple[str, ...]  # each participant's: the coefficients, in a declared model
+    coding: Coding
+    variables: pd.DataFrame  # those of its formulas, for each trial
+    columns: Singles  # those of its drift model: column x trial
+    drift: DriftFunction | None  # None without one, or in a stored fit if it is not registered
     drift_start: Floats
     prior: GroupPrior
+    # A plausible value of each parameter, and the SD of its default prior: 2 x parameter.
+    plausible: Floats
     distance_scale: float
     distances: Singles | None  # each trial's, for figures
     options: FitOptions
     trials_hash: str
+    declaration: Model | None = None
 
     @classmethod
     def build(
-        cls, model: str, data: CategoryData, distances: Mapping[str, Distances], options: FitOptions
+        cls,
+        model: str,
+        data: CategoryData,
+        distances: Mapping[str, Distances],
+        options: FitOptions,
+        declared: Mapping[str, Model] | None = None,
     ) -> "Problem":
-        name, declaration = parse_model(model)
-        table = distances[name] if name else None
-        scaled = ScaledDistances(data.trials, table, raw=options.raw_distances)
-        parameters, columns = declaration.design(data.trials, scaled)
-        names = [parameter.name for parameter in [*RACE_PRIORS, *parameters]]
-        taken = [*names, *group_names(names), "chain", "draw", "participant"]
-        if repeated := [name for name in names if taken.count(name) > 1]:
-            raise InputError(
-                f"{model} has a drift parameter called {repeated[0]!r}, a name that is already in "
-                "use. Give it another."
-            )
-        if len(names) > MAX_PARAMETERS:
-            raise InputError(
-                f"{model} would have {len(names)} parameters a participant, "
-                f"and the limit is {MAX_PARAMETERS}. Use fewer dimensions."
-            )
+        """`model` is one of the `declared` ones, or else one of the paper's."""
+        if not declared or model not in declared:
+            return cls._build(model, None, data, distances, options)
+        with about_model(model):
+            return cls._build(model, declared[model], data, distances, options)
+
+    @classmethod
+    def _build(
+        cls,
+        model: str,
+        declaration: Model | None,
+        data: CategoryData,
+        distances: Mapping[str, Distances],
+        options: FitOptions,
+    ) -> "Problem":
         fitted = data.trials["fitted"].to_numpy()
-        return cls(
+        own: list[Parameter] = []
+        columns, drift, scale, shown = np.empty((0, len(fitted))), None, np.nan, None
+        if base := declaration.base if declaration else model:
+            if data.responses != MATCHING_RESPONSES:
+                raise InputError(f"{base} needs a matching task, with the column same_identity.")
+            name, drift_model = parse_model(base)
+            scaled = ScaledDistances(
+                data.trials, distances.get(name or ""), raw=options.raw_distances
+            )
+            (own, columns), drift = drift_model.design(data.trials, scaled), drift_model.function
+            scale, shown = scaled.scale, scaled.values[fitted] if name else None
+        own_names, drift_start = [each.name for each in own], np.array([each.start for each in own])
+        if declaration:
+            coded = code_model(declaration, own, data, distances)
+            coding, variables, names = coded.coding, coded.variables, coded.coding.coefficients
+            _check_names(model, names, own_names)
+            prior = formula_prior(coded, options.priors | declaration.priors, options)
+            plausible = default_normals(coded)
+            used = [column for column in variables if str(column).startswith("distance(")]
+            shown = variables[used[0]].to_numpy() if used and shown is None else shown
+        else:
+            coding, variables = preset_coding(model, own_names), data.fitted[[]]
+            names = [*exact.RACE_PARAMETERS, *own_names]
+            _check_names(model, names, own_names)
+            prior, plausible = (
+                preset_prior([*RACE_PRIORS, *own], options),
+                plausible_preset(drift_start),
+            )
+        problem = cls(
             model=model,
             category=data.name,
             trials=data.fitted,
             window=data.window,
             parameters=tuple(names),
+            coding=coding,
+            variables=variables,
             columns=columns[:, fitted].astype(np.float32),
-            drift=declaration.function,
-            drift_start=np.array([parameter.start for parameter in parameters]),
-            prior=group_prior([*RACE_PRIORS, *parameters], options),
-            distance_scale=scaled.scale,
-            distances=scaled.values[fitted].astype(np.float32) if name else None,
+            drift=drift,
+            drift_start=drift_start,
+            prior=prior,
+            plausible=plausible,
+            distance_scale=scale,
+            distances=None if shown is None else shown.astype(np.float32),
             options=options,
             trials_hash=data.fingerprint,
+            declaration=declaration,
         )
+        if declaration:
+            check_identified(coded, problem.layout())
+            problem._check_options()
+        return problem
+
+    def _check_options(self) -> None:
+        if self.options.sampler == "paper":
+            raise InputError("--sampler paper fits only the paper's models. Leave it out.")
+        t0 = next(each for each in self.coding.predictors if each.parameter == "t0")
+        fastest = self.trials["rt"].min()
+        if not t0.terms and not self.options.lapse and t0.offset >= fastest:
+            raise InputError(
+                f"t0 is {t0.offset:g} s, but a response came after {fastest:g} s. Lower t0, raise "
+                "--min-rt, or allow lapses."
+            )
 
     @property
     def participants(self) -> list[str]:
@@ -143,30 +167,132 @@ class Problem:
         return np.bincount(self.trials["participant"].cat.codes)
 
     @property
-    def distances_hash(self) -> str:
-        return _hash(self.columns, np.float32(self.distance_scale))
+    def responses(self) -> Integers:
+        """Each trial's, as its position in `coding.responses`."""
+        return self.trials["response"].cat.codes.to_numpy(np.int64)
 
-    def likelihood(self) -> Likelihood:
-        if self.drift is None:
+    @property
+    def group_names(self) -> list[str]:
+        return group_names(self.parameters, self.prior)
+
+    @property
+    def distances_hash(self) -> str:
+        """Of all that the model takes from the trials beyond their fingerprint."""
+        variables = [c.cat.codes if c.dtype == "category" else c for _, c in self.variables.items()]
+        return array_hash(self.columns, np.float32(self.distance_scale), *variables)
+
+    @cached_property
+    def is_matching_race(self) -> bool:
+        """Whether `fit.accumulators.matching` can stand in for the general engine."""
+        ends = self.trials["window_end"]
+        return self.coding.is_preset and ends.min() == ends.max() < np.inf
+
+    def layout(self) -> Layout:
+        trials = self.trials
+        correct = (
+            trials["correct_response"].cat.codes.to_numpy()
+            if "correct_response" in trials
+            else None
+        )
+        return Layout(
+            self.coding,
+            trials["participant"].cat.codes.to_numpy(np.int64),
+            self.variables,
+            correct,
+            self.columns,
+            self.drift,
+            self.window[0],
+            trials["window_end"].to_numpy(),
+            self.options.lapse,
+        )
+
+    def likelihood(self, *, by_trial: bool = False) -> Likelihood:
+        """With `by_trial`, equal trials are not merged, so each has its own density."""
+        if self.coding.drift_model and self.drift is None:
             raise InputError(
                 f"This needs the drift function of {self.model}, which its file does not hold. "
                 "Add the model to DRIFT_MODELS, as when it was fitted, and use Python."
             )
-        rows = np.vstack([self.trials["rt"], self.trials["same"], self.columns])
+        if self.is_matching_race:
+            return self._matching_likelihood()
+        rt = self.trials["rt"].to_numpy()
+        return pack(self.layout(), self.responses, rt, self.prior.bounded, merge=not by_trial)
+
+    def _matching_likelihood(self) -> Likelihood:
+        assert self.drift is not None
+        rows = np.vstack([self.trials["rt"], self.responses == 0, self.columns])
         constants = (*self.window, self.options.lapse)
-        return pack(self.counts, rows, self.drift, constants, log_likelihood)
+        return kernel.pack(self.counts, rows, self.drift, constants, self.prior.bounded)
+
+    def drifts_at(self, draws: Floats | Singles) -> Iterator[Singles | None]:
+        """Any drift model's drifts under each of `draws`: draw x parameter x participant."""
+        if not self.coding.drift_model:
+            return (None for _ in draws)
+        if self.coding.is_preset:
+            return self._plain_drifts(draws[:, len(exact.RACE_PARAMETERS) :])
+        layout = self.layout()
+        return (layout.same_drifts(theta).astype(np.float32) for theta in draws)
+
+    def _plain_drifts(self, draws: Floats | Singles) -> Iterator[Singles]:
+        likelihood = self._matching_likelihood()
+        scratch = new_scratch(likelihood)
+        for theta in draws:
+            parameters = np.ascontiguousarray(theta.T, dtype=np.float32)
+            yield kernel.trial_drifts(likelihood, parameters, scratch).astype(np.float32)
 
     def drift_signature(self) -> Floats:
-        """Summaries of the drifts at fixed, widely scattered parameters.
+        """Summaries of any drift model's drifts at fixed, widely scattered parameters.
 
         They change with any edit of the drift function, or of what it calls, that matters.
         """
-        likelihood, rng = self.likelihood(), np.random.default_rng(0)
-        shape = (SIGNATURE_POINTS, len(likelihood.counts), len(self.drift_start))
-        points = (self.drift_start * np.exp(rng.standard_normal(shape))).astype(np.float32)
-        weights, scratch = rng.random(len(self.trials)), new_scratch(likelihood)
-        drifts = (trial_drifts(likelihood, point, scratch) for point in points)
+        if not self.coding.drift_model:
+            return np.zeros((SIGNATURE_POINTS, 2))
+        rng = np.random.default_rng(0)
+        shape = (SIGNATURE_POINTS, len(self.counts), len(self.drift_start))
+        drifts = self._plain_drifts((self.drift_start * np.exp(rng.standard_normal(shape))).mT)
+        weights = rng.random(len(self.trials))
         return np.array([[np.abs(v).mean(), np.average(v**2, weights=weights)] for v in drifts])
+
+    def replicates(
+        self,
+        draws: Floats | Singles,
+        drifts: Iterable[Floats | Singles | None] | None = None,
+        *,
+        inside: bool = True,
+        rng: np.random.Generator,
+    ) -> Iterator[tuple[Integers, Floats]]:
+        """Simulate every trial's response and RT under each of `draws`.
+
+        Args:
+            draws: Draw x parameter x participant.
+            drifts: For each draw, the drift model's drifts, if not those of `drifts_at`.
+            inside: Keep every RT within the window.
+            rng: The source of randomness.
+        """
+        layout, counts = self.layout(), self.counts
+        window = np.array([*self.window, self.options.lapse])
+        for theta, v in zip(
+            draws, self.drifts_at(draws) if drifts is None else drifts, strict=True
+        ):
+            if self.is_matching_race and v is not None:
+                races = np.ascontiguousarray(theta.T, dtype=np.float64)
+                same, rt = exact.simulate(v.astype(np.float64), counts, races, window, inside, rng)
+                yield 1 - same.astype(np.int64), rt
+            else:
+                yield simulate(layout, layout.values(theta, v), inside=inside, rng=rng)
+
+    def for_people(self, count: int) -> "Problem":
+        """A problem of one participant, as if `count` people had been given the same trials."""
+        rows, people = np.tile(np.arange(len(self.trials)), count), np.arange(count)
+        trials = self.trials.drop(
+            columns=["participant", "cell", "study_image", "test_image"], errors="ignore"
+        ).take(rows)
+        trials["participant"] = pd.Categorical.from_codes(
+            people.repeat(len(self.trials)), pd.Index(people)
+        )
+        return replace(
+            self, trials=trials, variables=self.variables.take(rows), columns=self.columns[:, rows]
+        )
 
     def target(self) -> Target:
         """What the sampler needs. The starting values are rough, and change no posterior."""
@@ -175,17 +301,47 @@ class Problem:
         if not self.options.lapse:
             # Without lapses, one response before t0 makes a start impossible.
             t0 = 0.2 * np.maximum(rt.min().to_numpy(), 1e-4)
+        start = np.repeat(self.plausible[0][:, None], len(t0), axis=1)
+        logs: list[int] = []
+        for predictor, span in self.coding.spans():
+            levels = [j for j in range(span.start, span.stop) if not self.coding.effects[j]]
+            logs += levels if predictor.link == "log" else []
+            if predictor.parameter == "t0":
+                start[levels] = [to_link(predictor.link, each) for each in t0]
+        target = Target(self.likelihood(), self.prior, start, SCATTER * self.plausible[1])
+        if not self.coding.is_preset:
+            return replace(target, logs=tuple(logs))
         # At a typical drift of 0.55, this crosses the threshold at the median RT.
         B = 0.45 * np.maximum(rt.median().to_numpy() - t0, 0.01)
-        start = np.vstack(np.broadcast_arrays(B / 2, B, t0, 0.3, 0.3, *self.drift_start))
+        start[:2] = B / 2, B
+        target = replace(target, scale_parameter=self.parameters.index("B"))
+        if not self.is_matching_race:
+            return target
         guessers = may_have_tail_mode(self.trials["rt"].to_numpy(), self.counts, self.window)
-        likelihood = self.likelihood()
-        scouts = scouts_for(guessers, likelihood, start) if len(guessers) else ()
-        return Target(likelihood, self.prior, start, guessers, scouts, self.parameters.index("B"))
+        return replace(target, known_modes=scouts_for(guessers, target))
 
 
-def _hash(*arrays: object) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array, dtype="<f8").tobytes())
-    return digest.hexdigest()
+def check_prior_names(problems: Iterable[Problem], options: FitOptions) -> None:
+    """Refuse a prior that is of none of the paper's models among `problems`."""
+    if names := [name for each in problems if each.coding.is_preset for name in each.parameters]:
+        refuse_unknown(options.priors, names, "Priors")
+
+
+def plausible_preset(drift_start: Floats) -> Floats:
+    start = np.array([0.15, 0.25, 0.2, 0.3, 0.3, *drift_start])
+    return np.array([start, np.full(len(start), 0.3)])
+
+
+def _check_names(model: str, names: list[str], drift_names: list[str]) -> None:
+    if len(names) > MAX_PARAMETERS:
+        raise InputError(
+            f"{model} would have {len(names)} parameters a participant, and the limit is "
+            f"{MAX_PARAMETERS}. Use fewer dimensions or terms."
+        )
+    taken = [*names, *group_names(names), "chain", "draw", "participant"]
+    if repeated := [name for name in names if taken.count(name) > 1]:
+        what = "a drift parameter" if repeated[0] in drift_names else "a coefficient"
+        raise InputError(
+            f"{model} has {what} called {repeated[0]!r}, a name that is already in use. Give it, "
+            "or its column or level, another."
+        )

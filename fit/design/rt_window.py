@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from fit.design.options import FitOptions
+from fit.design.options import LONGEST_WINDOW, FitOptions
 from fit.numerics.compiled import Floats
 from lookalike.errors import InputError
 
@@ -26,7 +26,7 @@ def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, flo
     upper, reason = _suitable_end(trials)
     if options.max_rt is not None:
         # Beyond a deadline nobody could respond, but the likelihood would expect them to.
-        if "deadline" in trials and options.max_rt > trials["deadline"].min():
+        if "deadline" in trials and trials["deadline"].max() < options.max_rt < math.inf:
             raise InputError(f"{category} has a deadline of {upper:g} s, which max_rt exceeds.")
         upper, reason = options.max_rt, ""
     lower, notes = options.min_rt, []
@@ -45,6 +45,13 @@ def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, flo
     return lower, upper, " ".join(notes)
 
 
+def window_ends(trials: pd.DataFrame, upper: float) -> Floats:
+    """Each trial's: its deadline, if that is sooner. One that states none has the shortest."""
+    if "deadline" not in trials or upper == math.inf:
+        return np.full(len(trials), upper)
+    return np.fmin(trials["deadline"].fillna(trials["deadline"].min()).to_numpy(), upper)
+
+
 def _sharp_edge(rts: Floats, limit: float) -> float | None:
     """The first of `rts`, which are sorted inward from one end, if they stop short of `limit`."""
     if len(rts) <= 10 * OUTERMOST:
@@ -60,14 +67,16 @@ def _sharp_edge(rts: Floats, limit: float) -> float | None:
 def _suitable_end(trials: pd.DataFrame) -> tuple[float, str]:
     rts = np.sort(trials["rt"].dropna().to_numpy())
     if "deadline" in trials and trials["deadline"].notna().any():
-        end, several = float(trials["deadline"].min()), trials["deadline"].nunique(False) > 1
+        end, several = float(trials["deadline"].max()), trials["deadline"].nunique(False) > 1
         if not several and (cut := _sharp_edge(rts[::-1], end)):
             return cut, REMOVED
-        which = "the shortest deadline" if several else "the deadline"
+        which = (
+            "the longest deadline. A trial's own may end it sooner" if several else "the deadline"
+        )
         return end, f"that is {which}" if end != USUAL_END or several else ""
     if len(rts) and (slow := np.mean(rts > USUAL_END)) > OFTEN:
         # The slowest response is the last moment known to be before any deadline.
-        end = min(math.ceil(2 * np.quantile(rts, 0.99)) / 2, rts[-1], 120)
+        end = min(math.ceil(2 * np.quantile(rts, 0.99)) / 2, rts[-1], LONGEST_WINDOW)
         return float(end), f"{slow:.0%} of the responses take over {USUAL_END:g} s"
     time_outs, usual = len(trials) - len(rts), rts[rts <= USUAL_END]
     # Time-outs make a deadline likely, so that less of a gap will do.

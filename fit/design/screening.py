@@ -10,7 +10,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from fit.design.problem import CategoryData
+from experiment.trials import is_matching
+from fit.design.category import CategoryData, responses_of
+from fit.models.coding import MATCHING_RESPONSES
 from lookalike.errors import InputError
 
 # A participant and a category.
@@ -40,7 +42,10 @@ def mend_blocks(
     """
     notes = []
     if names := list(swap_keys):
-        swapped = trials["response"].replace({"same": "different", "different": "same"})
+        both = MATCHING_RESPONSES if is_matching(trials) else responses_of(trials)[0]
+        if len(both) != 2:
+            raise InputError(f"--swap-keys needs two responses, and there are {len(both)}.")
+        swapped = trials["response"].replace(dict(zip(both, both[::-1], strict=True)))
         trials = trials.assign(response=swapped.where(_named(trials, names), trials["response"]))
         notes.append(f"The two responses were exchanged for: {', '.join(names)}.")
     if names := list(exclude):
@@ -65,10 +70,17 @@ def swapped_blocks(trials: pd.DataFrame) -> list[Block]:
     """The blocks whose accuracy is clearly below chance.
 
     Args:
-        trials: Answered trials, with `participant`, `category`, and whether the response was
-            `same` and the images the `same_identity`.
+        trials: Answered trials, with `participant`, `category`, `response` and any
+            `correct_response`. Only tasks with two responses are judged.
     """
-    said, truth = trials["same"].astype(float), trials["same_identity"].astype(float)
+    if "correct_response" not in trials:
+        return []
+    response = trials["response"].astype(str)
+    by_category = response.groupby(trials["category"].to_numpy())
+    first = by_category.transform("first").where(by_category.transform("nunique") == 2)
+    said, truth = (
+        (each == first).astype(float) for each in (response, trials["correct_response"].astype(str))
+    )
     blocks = pd.DataFrame({"said": said, "truth": truth, "both": said * truth}).groupby(
         [trials["participant"], trials["category"]], observed=True
     )
@@ -90,7 +102,7 @@ def check_described(categories: Iterable[CategoryData], *, untrimmed: bool) -> N
     """
     categories = list(categories)
     answered = pd.concat([data.trials[data.trials["fitted"]] for data in categories])
-    _refuse_swapped_keys(answered.assign(same=answered["response"] == "same"))
+    _refuse_swapped_keys(answered)
     for data in () if untrimmed else categories:
         _refuse_deleted_errors(data)
         _refuse_own_cuts(data)
@@ -122,8 +134,10 @@ def _full_count(trials: pd.DataFrame) -> int:
 
 def _refuse_deleted_errors(data: CategoryData) -> None:
     """Those who really make no errors have as many answers as anyone else."""
+    if "correct_response" not in data.trials:
+        return
     answered = data.trials[data.trials["response"] != ""]
-    wrong = (answered["response"] == "same") != (answered["same_identity"] == 1)
+    wrong = answered["response"] != answered["correct_response"]
     people = wrong.groupby(answered["participant"]).agg(["size", "any"])
     usual = (
         people.loc[people["any"], "size"].median()
@@ -144,7 +158,7 @@ def _refuse_own_cuts(data: CategoryData) -> None:
     counts = data.trials["participant"].value_counts()
     if (counts < _full_count(data.trials)).mean() < 0.5:
         return
-    traces = []
+    traces, end = [], data.trials["window_end"].min()
     for _, column in data.fitted.groupby("participant", observed=True)["rt"]:
         rt = np.sort(column.to_numpy())[::-1]
         if len(rt) >= 2 * MIN_TRIALS and rt[0] > rt[MIN_TRIALS]:
@@ -152,11 +166,11 @@ def _refuse_own_cuts(data: CategoryData) -> None:
             # RTs reach 4.7 to 8 SDs, and after a cut at 2 or 3 SDs, 3 to 4.
             reach = (rt[0] - rt.mean()) / rt.std() / min(np.log(len(rt)) - 1, 4.3)
             # The room up to the window's end, in units of the tail's own rate of decay.
-            room = (data.window[1] - rt[0]) / (rt[:MIN_TRIALS].mean() - rt[MIN_TRIALS])
+            room = (end - rt[0]) / (rt[:MIN_TRIALS].mean() - rt[MIN_TRIALS])
             traces.append((reach, room, rt[0]))
     if not traces:
         return
-    (reach, room, _), earliest = np.median(traces, axis=0), min(end for *_, end in traces)
+    (reach, room, _), earliest = np.median(traces, axis=0), min(last for *_, last in traces)
     if reach < 1 and room > 5:
         raise InputError(
             f"Category {data.name!r}: participants lack trials, and each one's RTs stop early, as "

@@ -20,6 +20,21 @@ FREE = "free"
 
 
 @dataclass(frozen=True)
+class Prior:
+    """The mean and the SD of the normal priors of a parameter's `mu` and of its `sigma`."""
+
+    mu: tuple[float, float]
+    sigma: tuple[float, float]
+    bounded: bool = True  # whether the parameter and its mu must be positive
+
+
+# Our defaults, where the paper's priors would decide verdicts. A drift of 0.5 is chance, and the
+# paper's participants have 0.4 to 0.75. Their g is from 0.02 to 0.2.
+CELL_PRIOR = Prior(mu=(0.5, 0.3), sigma=(0, 0.15), bounded=False)
+G_WIDTH = 0.1
+
+
+@dataclass(frozen=True)
 class Parameter:
     """One of a drift model's parameters. It is positive, and each participant has their own.
 
@@ -28,12 +43,14 @@ class Parameter:
         m: Its `mu` and `sigma` have the default prior normal(m, m).
         start: A plausible value, around which the chains begin.
         relative: Whether only its ratios to the other relative parameters matter.
+        fair: A prior that replaces normal(m, m), except under `--priors paper`.
     """
 
     name: str
     m: float = 1.0
     start: float = 1.0
     relative: bool = False
+    fair: Prior | None = None
 
 
 Design = tuple[list[Parameter], Floats]
@@ -70,7 +87,7 @@ def similarity_drift(parameters: Singles, columns: Singles, v: Singles) -> float
 def free_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
     cells = sorted(trials.loc[trials["fitted"], "cell"].unique())
     columns = np.array([trials["cell"] == cell for cell in cells], dtype=np.float64)
-    return [Parameter(f"v_{cell}", m=3.0, start=0.5) for cell in cells], columns
+    return [Parameter(f"v_{cell}", m=3.0, start=0.5, fair=CELL_PRIOR) for cell in cells], columns
 
 
 def within_cells_design(trials: pd.DataFrame, distances: ScaledDistances) -> Design:
@@ -78,7 +95,10 @@ def within_cells_design(trials: pd.DataFrame, distances: ScaledDistances) -> Des
     parameters, cells = free_design(trials, distances)
     cell_means = cells @ distances.values / cells.sum(axis=1)
     columns = np.vstack([cells, cell_means @ cells - distances.values])
-    return [*parameters, Parameter("g", start=0.1 / distances.typical)], columns
+    # With raw distances, g is in their unit.
+    normal = (0, G_WIDTH / distances.typical)
+    g = Parameter("g", start=0.1 / distances.typical, fair=Prior(mu=normal, sigma=normal))
+    return [*parameters, g], columns
 
 
 def linear_drift(parameters: Singles, columns: Singles, v: Singles) -> float:

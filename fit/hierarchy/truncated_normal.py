@@ -1,89 +1,117 @@
-"""The hierarchy's densities. Every level is a normal truncated to be positive.
+"""The paper's population: independent normals, and normal priors, truncated to be positive.
 
-`group` is shaped (mu or sigma) x parameter, and `theta` parameter x participant.
+Its `group` holds each mu and then each sigma. A parameter that is not `bounded` may be negative,
+and so may its mu.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from fit.numerics.compiled import Floats, Integers, entry, inner
+from fit.hierarchy.prior import MU, SIGMA, GroupPrior, log_kernel, log_normaliser
+from fit.numerics.compiled import Floats, entry, inner
 from fit.numerics.vector_math import LOG_ROOT_2PI
 
-MU, SIGMA = 0, 1
-# Parameters that matter only through their ratios are *pinned*: the log of their mean mu is held at
-# 0 with this SD. Any width gives the same evidence, and this one mixes well.
+# Parameters that matter only through their ratios are *pinned*: the log of the mean of their mus
+# plus sigmas is held at 0 with this SD. Any width gives the same evidence, and this one mixes well.
 PIN_WIDTH = 0.03
 
 
-class GroupPrior(NamedTuple):
-    normals: Floats  # shaped like `group`, then each normal's mean and SD before truncation
-    relative: Integers  # positions of the parameters that matter only through their ratios
+@inner
+def describe(group: Floats, whitener: Floats) -> None:
+    size = len(whitener)
+    for j in range(size):
+        whitener[j, 0], whitener[j, j + 1] = -group[j] / group[size + j], 1 / group[size + j]
 
 
 @inner
-def log_normaliser(mean: float, sd: float) -> float:
-    return math.log(sd * 0.5 * math.erfc(-mean / (sd * math.sqrt(2)))) + LOG_ROOT_2PI
-
-
-@inner
-def log_kernel(value: float, mean: float, sd: float) -> float:
-    """A truncated normal's log density, before `log_normaliser` is subtracted."""
-    return -0.5 * ((value - mean) / sd) ** 2 if value > 0 else -np.inf
-
-
-@entry
-def log_group_prior(group: Floats, prior: GroupPrior) -> float:
-    total = 0.0
+def log_prior(group: Floats, prior: GroupPrior) -> float:
+    total, size = 0.0, len(prior.bounded)
     for level in (MU, SIGMA):
-        for j in range(group.shape[1]):
+        for j in range(size):
             mean, sd = prior.normals[level, j, 0], prior.normals[level, j, 1]
-            if not group[level, j] > 0:
-                return -np.inf
-            total += log_kernel(group[level, j], mean, sd) - log_normaliser(mean, sd)
-    return total + log_pin(group, prior)
+            bounded = prior.bounded[j] or level == SIGMA
+            total += log_kernel(group[level * size + j], mean, sd, bounded)
+            total -= log_normaliser(mean, sd, bounded)
+    return total + log_pin(group, prior) if total > -np.inf else total
 
 
 @entry
 def log_pin(group: Floats, prior: GroupPrior) -> float:
-    """The factor that holds the relative parameters' mean mu near 1, and changes nothing else.
+    """The factor that holds the relative parameters' scale near 1, and changes nothing else.
 
     Multiplying all their values, mus and sigmas by t leaves the likelihood as it is, and chains
     would wander along t. So the prior's own distribution of that scale is divided out, and a
-    narrow one put in. Every ratio keeps its prior, and the evidence stays exactly the same.
+    narrow one put in. Every ratio keeps its prior, and the evidence stays exactly the same. The
+    sigmas count toward the scale, or they would grow without limit whenever every mu nears 0.
     """
     if len(prior.relative) == 0:
         return 0.0
     a = b = scale = 0.0
     for j in prior.relative:
-        scale += group[MU, j] / len(prior.relative)
         for level in (MU, SIGMA):
             mean, sd = prior.normals[level, j, 0], prior.normals[level, j, 1]
-            a += (group[level, j] / sd) ** 2
-            b += group[level, j] * mean / sd**2
+            value = group[level * len(prior.bounded) + j]
+            scale += value / len(prior.relative)
+            a += (value / sd) ** 2
+            b += value * mean / sd**2
     # Along the ray the prior is a truncated normal in t. Its moments follow a recurrence.
     mean, sd = b / a, 1 / math.sqrt(a)
-    normaliser = log_normaliser(mean, sd)
+    normaliser = log_normaliser(mean, sd, True)
     lower, moment = 1.0, mean + sd**2 * math.exp(-0.5 * (mean / sd) ** 2 - normaliser)
     for power in range(2, 2 * len(prior.relative)):
         lower, moment = moment, mean * moment + (power - 1) * sd**2 * lower
-    own = log_kernel(1.0, mean, sd) - normaliser - math.log(moment)
+    own = log_kernel(1.0, mean, sd, True) - normaliser - math.log(moment)
     return -0.5 * (math.log(scale) / PIN_WIDTH) ** 2 - math.log(PIN_WIDTH) - LOG_ROOT_2PI - own
 
 
 @inner
-def log_population_normaliser(group: Floats) -> float:
-    total = 0.0
-    for j in range(group.shape[1]):
-        total += log_normaliser(group[MU, j], group[SIGMA, j])
-    return total
+def summarise(values: Floats) -> tuple[int, float, float]:
+    """Count, mean and sum of squared deviations: all that group parameters see of participants."""
+    mean = squares = 0.0
+    for value in values:
+        mean += value / len(values)
+    for value in values:
+        squares += (value - mean) ** 2
+    return len(values), mean, squares
 
 
 @inner
-def log_population_kernel(theta: Floats, group: Floats) -> float:
-    """For one participant's parameters, before `log_population_normaliser` is subtracted."""
-    total = 0.0
-    for j in range(len(theta)):
-        total += log_kernel(theta[j], group[MU, j], group[SIGMA, j])
-    return total
+def log_conditional(
+    group: Floats, j: int, summary: tuple[int, float, float], prior: GroupPrior
+) -> float:
+    """The density of parameter j's mu and sigma given all else, up to a constant."""
+    mu, sigma, normals = group[j], group[len(prior.bounded) + j], prior.normals
+    bounded = prior.bounded[j]
+    if (mu <= 0 and bounded) or sigma <= 0:
+        return -np.inf
+    people, mean, squares = summary
+    total = -(squares + people * (mean - mu) ** 2) / (2 * sigma**2)
+    total += log_kernel(mu, normals[MU, j, 0], normals[MU, j, 1], bounded)
+    total += log_kernel(sigma, normals[SIGMA, j, 0], normals[SIGMA, j, 1], True)
+    return total - people * log_normaliser(mu, sigma, bounded) + log_pin(group, prior)
+
+
+@inner
+def update(group: Floats, prior: GroupPrior, theta: Floats, rounds: int, rng: Generator) -> None:
+    """Random walks on each mu and log sigma, with the participants fixed."""
+    size = len(theta)
+    for j in range(size):
+        summary = summarise(theta[j])
+        current = log_conditional(group, j, summary, prior)
+        for turn in range(2 * rounds):
+            # Given n people, mu has an SD of sigma / sqrt(n), and log sigma one of 0.7 / sqrt(n).
+            # A uniform step of up to 4 of those has an SD of 2.3, near the best for a random walk.
+            level, step = turn % 2, (8 * rng.random() - 4) / math.sqrt(summary[0])
+            before, log_jacobian = group[level * size + j], 0.0 if level == MU else 0.7 * step
+            if level == MU:
+                moved = before + step * group[size + j]
+                group[j] = abs(moved) if prior.bounded[j] else moved
+            else:
+                group[size + j] *= math.exp(log_jacobian)
+            proposed = log_conditional(group, j, summary, prior)
+            if proposed - current + log_jacobian > -rng.standard_exponential():
+                current = proposed
+            else:
+                group[level * size + j] = before

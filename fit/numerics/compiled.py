@@ -33,6 +33,11 @@ def inner(function: Callable[..., Any]) -> Any:
     return njit(**INNER)(function)
 
 
+def allocating(function: Callable[..., Any]) -> Any:
+    """Like `inner`, for a function that is called seldom enough to make its own arrays."""
+    return njit(**INNER | {"_nrt": True})(function)
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     """Like `inner`, and always inlined, since a loop with a call in it does not vectorise."""
     return njit(forceinline=True, **INNER)(function)

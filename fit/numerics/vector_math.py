@@ -57,6 +57,9 @@ _exp2 = _polynomial(math.exp2, -0.5, 0.5, 9)
 _log_ratio = _polynomial(lambda u: 2 * math.atanh(math.sqrt(u)) / math.sqrt(u), 0, 1 / 9, 7)
 _mills_32 = _polynomial(_scaled_mills, -1, (Z_LIMIT_32 - 4) / (Z_LIMIT_32 + 4), 8)
 _mills = _polynomial(_scaled_mills, -1, (Z_LIMIT - 4) / (Z_LIMIT + 4), 14)
+# Both take x (1 - x), in which a sine keeps its relative accuracy at either end.
+_sine = _polynomial(lambda q: math.cos(math.pi * math.sqrt(0.25 - q)) / q, 0, 0.25, 5)
+_cosine = _polynomial(lambda q: math.pi / 2 * float(np.sinc(math.sqrt(0.25 - q))), 0, 0.25, 5)
 _gap = _polynomial(_quantile_gap, 2 / math.sqrt(Z_LIMIT + 2) - 1, 2 / math.log(4) ** 0.25 - 1, 15)
 
 
@@ -92,15 +95,42 @@ def log(x: float) -> float:
 
 
 @inlined
+def exp(x: float) -> float:
+    """exp(x), for x clipped to within 330 of 0."""
+    power = min(max(x, -330.0), 330.0) * LOG2_E
+    whole = np.rint(power)
+    return _exp2(power - whole) * np.int64((np.int32(whole) + 1023) << 52).view(np.float64)
+
+
+@inlined
+def mills(z: float) -> float:
+    """The normal's mass above z over its density there, for z >= 0. Past 25 it is good to 1e-5."""
+    inverse = 1 / (z + 4)
+    return inverse * _mills((z - 4) * inverse)
+
+
+@inlined
+def normal(z: float) -> tuple[float, float]:
+    """Like `normal32`, in double precision."""
+    size = min(abs(z), Z_LIMIT)
+    density = exp(-0.5 * size * size - LOG_ROOT_2PI)
+    density = density if size < Z_LIMIT else 0.0
+    return density, density * mills(size)
+
+
+@inlined
 def upper_tail(z: float) -> float:
     """The standard normal's mass above z."""
     size = min(abs(z), Z_LIMIT)
-    power = (-0.5 * size * size - LOG_ROOT_2PI) * LOG2_E
-    whole = np.rint(power)
-    density = _exp2(power - whole) * np.int64((np.int32(whole) + 1023) << 52).view(np.float64)
-    inverse = 1 / (size + 4)
-    tail = density * inverse * _mills((size - 4) * inverse)
+    tail = exp(-0.5 * size * size - LOG_ROOT_2PI) * mills(size)
     return tail if z > 0 else 1 - tail
+
+
+@inlined
+def sin_and_cos_of_pi_times(x: float) -> tuple[float, float]:
+    """For x from 0 to 1."""
+    both = x * (1 - x)
+    return both * _sine(both), (1 - 2 * x) * _cosine(both)
 
 
 @inlined
@@ -116,4 +146,12 @@ def upper_quantiles(masses: Floats) -> Floats:
     result = np.empty(len(masses))
     for i in range(len(masses)):
         result[i] = upper_quantile(masses[i])
+    return result
+
+
+@entry
+def upper_tails(scores: Floats) -> Floats:
+    result = np.empty(len(scores))
+    for i in range(len(scores)):
+        result[i] = upper_tail(scores[i])
     return result

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fit.design.problem import TOTAL
+from fit.design.category import TOTAL
+from fit.design.objects import has_images
 from fit.numerics.compiled import Floats, Integers
 from fit.results.fit import Fit
+from fit.results.trial_scores import is_tracked
 
-# The columns' endings: the share of "different" responses, and mean RT, overall and within cells.
+# The columns' endings: the tracked share of choices, and mean RT, overall and within cells.
 ENDINGS = ("", "_within", "_rt", "_rt_within")
 # The share of trials whose pair must come again. Only repeats tell noise from a pair's difficulty.
 MIN_REPEATED = 0.5
@@ -46,6 +48,8 @@ def ceiling_table(fits: Sequence[Fit]) -> pd.DataFrame:
 def _sums_of_squares(fit: Fit) -> Floats:
     """For each of `ENDINGS`: between pairs, of the model's errors, and expected from noise."""
     trials = fit.problem.trials
+    if not has_images(trials):
+        return np.full((len(ENDINGS), 3), np.nan)
 
     def numbered(*columns: str) -> Integers:
         return trials.groupby(list(columns), observed=True).ngroup().to_numpy()
@@ -59,9 +63,12 @@ def _sums_of_squares(fit: Fit) -> Floats:
         return float((np.bincount(pairs, values) ** 2 / sizes).sum())
 
     rows = []
-    measures = {"p_different": ~trials["same"], "mean_rt": trials["rt"]}
+    measures = {
+        "p_tracked": is_tracked(fit.problem, fit.problem.responses),
+        "mean_rt": trials["rt"],
+    }
     for name, measure in measures.items():
-        observed, predicted = measure.to_numpy(float), fit.scores[name].to_numpy(float)
+        observed, predicted = np.asarray(measure, float), fit.scores[name].to_numpy(float)
         noise = _noise(_centred(observed, own_cells), pairs)
         for groups, means in ((people, 1), (own_cells, cells.max() + 1)):
             both = (

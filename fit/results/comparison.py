@@ -1,6 +1,6 @@
 """The result of comparing models: Bayes factors, estimates, and how they came about."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fit.design.problem import TOTAL
+from fit.design.category import TOTAL
 from fit.drift_models import FREE
 from fit.results import verdict as wording
 from fit.results.ceiling import ceiling_table
+from fit.results.effects import correlations_table, effects_table
 from fit.results.fit import Fit
 from fit.results.leads import verdict_table, winner_of
 from fit.results.predictions import Predictions, predict
@@ -31,6 +32,7 @@ class Comparison:
         sensitivity: The ranking under other priors, if that was asked for.
         loo: The comparison by PSIS-LOO, if that was asked for.
         objects: Each image's object, if a manifest stated them.
+        baseline: The model against which the Bayes factors are given.
     """
 
     fits: list[Fit]
@@ -41,6 +43,7 @@ class Comparison:
     sensitivity: pd.DataFrame | None = None
     loo: pd.DataFrame | None = None
     objects: dict[str, int] = field(default_factory=dict)
+    baseline: str = FREE
 
     def answer(self) -> list[str]:
         """The verdict, in short paragraphs."""
@@ -51,12 +54,14 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         leads = wording.readable_leads(wording.leads_of_best(self))
-        return summary_html(self.answer(), wording.readable_ranking(self.ranking), leads)
+        return summary_html(
+            self.answer(), wording.readable_ranking(self.ranking, self.baseline), leads
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """`comparison.csv`: the totals from best to worst, and then each category."""
-        return bayes_factors(self.fits)
+        return bayes_factors(self.fits, self.baseline)
 
     @cached_property
     def verdict(self) -> pd.DataFrame:
@@ -67,6 +72,16 @@ class Comparison:
     def ceiling(self) -> pd.DataFrame:
         """`ceiling.csv`: the share of variance between image pairs that each model explains."""
         return ceiling_table(self.fits)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """`effects.csv`: the declared models' parameters by condition, and their differences."""
+        return effects_table(self.fits)
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """`correlations.csv`: how the declared models' coefficients go together across people."""
+        return correlations_table(self.fits)
 
     @property
     def winner(self) -> str | None:
@@ -108,8 +123,8 @@ class Comparison:
         return [fit for fit in self.fits if fit.problem.model == model]
 
 
-def bayes_factors(fits: list[Fit]) -> pd.DataFrame:
-    """A row counts as converged only if every fit behind it did, that of `free` included."""
+def bayes_factors(fits: list[Fit], baseline: str = FREE) -> pd.DataFrame:
+    """A row counts as converged only if every fit behind it did, the baseline's included."""
     rows = pd.DataFrame(
         {
             "model": fit.problem.model,
@@ -126,21 +141,33 @@ def bayes_factors(fits: list[Fit]) -> pd.DataFrame:
     rank = {model: position for position, model in enumerate(totals["model"])}
     rows = rows.assign(rank=rows["model"].map(rank)).sort_values(["category", "rank"])
     rows = pd.concat([totals, rows], ignore_index=True)
-    is_free = rows["model"] == FREE
-    free = rows[is_free].set_index("category").loc[rows["category"]].reset_index()
+    is_base = rows["model"] == baseline
+    base = rows[is_base].set_index("category").loc[rows["category"]].reset_index()
     return rows[["model", "category", "log_evidence"]].assign(
         log_evidence_se=np.sqrt(rows["variance"]),
-        log10_bf=(rows["log_evidence"] - free["log_evidence"]) / np.log(10),
-        log10_bf_se=np.sqrt(rows["variance"] + free["variance"]).mask(is_free, 0) / np.log(10),
-        converged=rows["failures"] + free["failures"] == 0,
+        log10_bf=(rows["log_evidence"] - base["log_evidence"]) / np.log(10),
+        log10_bf_se=np.sqrt(rows["variance"] + base["variance"]).mask(is_base, 0) / np.log(10),
+        converged=rows["failures"] + base["failures"] == 0,
     )
 
 
-def sensitivity_table(fits: Mapping[float, list[Fit]], objects: Mapping[str, int]) -> pd.DataFrame:
-    """`bayes_factors` for each width of the priors, and whether each model `wins` under it."""
-    tables = {}
-    for width in sorted(fits):
-        table, verdict = bayes_factors(fits[width]), verdict_table(fits[width], objects)
+def sensitivity_table(
+    batches: Iterable[list[Fit]], objects: Mapping[str, int], baseline: str
+) -> pd.DataFrame:
+    """`bayes_factors` for each batch's priors, and whether each model `wins` under them.
+
+    Args:
+        batches: The main fits, and then the same under each other setting of the priors.
+        objects: The result of `stated_objects`.
+        baseline: The model against which the Bayes factors are given.
+    """
+    batches, tables = list(batches), {}
+    for fits in batches:
+        options, main = fits[0].problem.options, batches[0][0].problem.options
+        table, verdict = bayes_factors(fits, baseline), verdict_table(fits, objects)
         winners = {name: winner_of(verdict, name) for name in table["category"].unique()}
-        tables[width] = table.assign(wins=table["category"].map(winners) == table["model"])
-    return pd.concat(tables, names=["prior_width"]).reset_index(level=0).reset_index(drop=True)
+        key = options.prior_shift, options.prior_width / main.prior_width
+        tables[key] = table.assign(wins=table["category"].map(winners) == table["model"])
+    order = sorted(tables, key=lambda key: (key[0] != 0, key))
+    stacked = pd.concat({key: tables[key] for key in order}, names=["prior_shift", "prior_width"])
+    return stacked.reset_index(level=0).reset_index(level=0).reset_index(drop=True)

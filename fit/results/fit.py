@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fit.design.priors import group_names
 from fit.design.problem import Problem
 from fit.numerics.compiled import Floats, Singles
-from fit.results.trial_scores import drifts_at, replicate_draws, score_trials
+from fit.results.trial_scores import replicate_draws, score_trials
 from fit.sampling.diagnostics import ess_tail, pooled
 from fit.sampling.evidence import Evidence
 from fit.sampling.posterior import MAX_PARTICIPANT_RHAT
@@ -29,9 +28,9 @@ class Fit:
     """
 
     problem: Problem
-    groups: Floats  # chain x draw x (mu or sigma) x parameter
+    groups: Floats  # chain x draw x each of `problem.group_names`
     thetas: Singles  # chain x draw x parameter x participant
-    group_statistics: Floats  # statistic x (mu or sigma) x parameter
+    group_statistics: Floats  # statistic x each of those
     participant_statistics: Floats  # statistic x parameter x participant
     evidence: Evidence
     chains_converged: bool
@@ -49,11 +48,11 @@ class Fit:
             return self.stored_scores
         return score_trials(self.problem, self.thetas)
 
-    def drifts(self) -> Iterable[Singles]:
-        """Each trial's drift in each data set that is simulated from this fit."""
+    def drifts(self) -> Iterable[Singles | None]:
+        """Any drift model's drifts in each data set that is simulated from this fit."""
         if self.stored_drifts is not None:
             return self.stored_drifts
-        return drifts_at(self.problem.likelihood(), replicate_draws(self.thetas))
+        return self.problem.drifts_at(replicate_draws(self.thetas))
 
     @property
     def converged(self) -> bool:
@@ -73,8 +72,8 @@ class Fit:
         return summary_html([repr(self), *self.provenance.get("notes", ())], estimates)
 
     def parameters(self) -> pd.DataFrame:
-        """The posterior of each group mean (`mu_`) and SD (`sigma_`), with its diagnostics."""
-        names = {"parameter": group_names(self.problem.parameters)}
+        """The posterior of each group mean (`mu_`), SD (`sigma_`) and correlation (`corr_`)."""
+        names = {"parameter": self.problem.group_names}
         table = self._table(names, self.group_statistics)
         table.insert(table.shape[1] - 1, "ess_tail", ess_tail(self.groups).ravel())
         return table

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from fit.design.objects import objects_shown, same_identity
-from fit.design.problem import TOTAL
-from fit.design.screening import Block, swapped_blocks
+from fit.design.category import TOTAL
+from fit.design.objects import has_images, objects_shown
+from fit.design.screening import swapped_blocks
 from fit.numerics.compiled import Floats, Integers
 from fit.results.fit import Fit
 from fit.results.trial_scores import unordered_pairs
@@ -46,21 +46,21 @@ class Leads:
     objects: int
 
 
-def measure_leads(scores: Floats, trials: pd.DataFrame, objects: Integers) -> Leads:
+def measure_leads(scores: Floats, trials: pd.DataFrame, objects: Integers | None) -> Leads:
     """Compare every model with every other.
 
     Args:
         scores: Held-out log densities, shaped trial x model.
         trials: Each trial's `participant`, `category` and `cell`.
-        objects: Each trial's two objects, from `objects_shown`.
+        objects: Each trial's two objects, from `objects_shown`. Without any, only people vary.
 
     Returns:
         The leads, with their errors across people and objects.
     """
     lead = scores.sum(axis=0)[:, None] - scores.sum(axis=0)
     people = pd.factorize(trials["participant"])[0]
-    counts = len(np.unique(people)), len(np.unique(objects))
-    if counts[0] < MIN_PEOPLE or counts[1] < MIN_OBJECTS:
+    counts = len(np.unique(people)), 0 if objects is None else len(np.unique(objects))
+    if counts[0] < MIN_PEOPLE or 0 < counts[1] < MIN_OBJECTS:
         return Leads(lead, np.full_like(lead, np.nan), np.full_like(lead, np.nan), *counts)
 
     # The design fixes how many trials each condition has, so its mean is no source of error.
@@ -69,6 +69,10 @@ def measure_leads(scores: Floats, trials: pd.DataFrame, objects: Integers) -> Le
     centred -= (_sums(centred, cells) / np.bincount(cells)[:, None])[cells]
     categories = pd.factorize(trials["category"])[0]
     by_person, people_df = _clustered(centred, people[:, None], categories)
+    if objects is None:
+        return Leads(
+            lead, np.sqrt(by_person), stdtrit(people_df, 0.975) * np.sqrt(by_person), *counts
+        )
     by_object, objects_df = _clustered(centred, objects, categories)
     # Chance can make the dyadic variance smaller than that across pairs of objects, or negative.
     by_pair, _ = _clustered(centred, unordered_pairs(objects)[:, None], categories)
@@ -123,11 +127,6 @@ def stacked_trials(fits: Sequence[Fit]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def swapped_in(trials: pd.DataFrame) -> list[Block]:
-    """Who swapped the keys, and in which category, among `stacked_trials`."""
-    return swapped_blocks(trials.assign(same_identity=same_identity(trials)))
-
-
 def verdict_table(fits: Sequence[Fit], objects: Mapping[str, int]) -> pd.DataFrame:
     """Judge every model against every other, in total and in each category.
 
@@ -143,20 +142,26 @@ def verdict_table(fits: Sequence[Fit], objects: Mapping[str, int]) -> pd.DataFra
     grid = {(fit.problem.model, fit.problem.category): fit for fit in fits}
     models, categories = (sorted(set(names)) for names in zip(*grid, strict=True))
     trials = stacked_trials([grid[models[0], category] for category in categories])
-    shown = objects_shown(trials, objects)
+    shown = objects_shown(trials, objects) if has_images(trials) else None
     scores = np.column_stack(
         [np.concatenate([grid[m, c].scores["held_out"] for c in categories]) for m in models]
     )
     blocks = pd.MultiIndex.from_frame(trials[["participant", "category"]])
-    trusted = ~blocks.isin(swapped_in(trials))
+    trusted = ~blocks.isin(swapped_blocks(trials))
+
+    def leads_among(chosen: np.ndarray) -> Leads:
+        return measure_leads(
+            scores[chosen], trials[chosen], None if shown is None else shown[chosen]
+        )
+
     rows = []
     for label, chosen in [(TOTAL, categories), *((name, [name]) for name in categories)]:
         here = trials["category"].isin(chosen).to_numpy()
-        leads = measure_leads(scores[here], trials[here], shown[here])
+        leads = leads_among(here)
         kept = here & trusted
         without = leads
         if kept.any() and (kept != here).any():
-            without = measure_leads(scores[kept], trials[kept], shown[kept])
+            without = leads_among(kept)
         for (i, model), (j, rival) in itertools.permutations(enumerate(models), 2):
             factor = _bayes_factor(*([grid[m, c] for c in chosen] for m in (model, rival)))
             lead, margin = leads.lead[i, j], leads.margin[i, j]

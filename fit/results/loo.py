@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from fit.design.problem import TOTAL
-from fit.drift_models import FREE
+from fit.design.category import TOTAL
 from fit.likelihood import new_scratch, trial_densities
 from fit.numerics.compiled import Floats
 from fit.results.fit import Fit
+from fit.results.trial_scores import SMALLEST_DENSITY
 from fit.sampling.diagnostics import pooled, spaced
 
 MAX_DRAWS = 1000
@@ -18,14 +18,17 @@ def pointwise_loo(fit: Fit, threads: int = 1) -> Floats:
     """Each trial's elpd and Pareto k. One participant at a time keeps the memory small."""
     from arviz_stats.base import array_stats
 
-    likelihood = fit.problem.likelihood()
+    likelihood = fit.problem.likelihood(by_trial=True)
     scratch = new_scratch(likelihood)
     thetas = spaced(pooled(fit.thetas), MAX_DRAWS)
     results = []
     for participant in range(thetas.shape[2]):
         draws = thetas[:, :, participant].astype(np.float64)
         log_density = np.log(
-            trial_densities(likelihood, participant, draws, scratch).T, dtype=float
+            np.maximum(
+                trial_densities(likelihood, participant, draws, scratch).T, SMALLEST_DENSITY
+            ),
+            dtype=float,
         )
         # The lapses put a floor under a density, and so a cap on its weights. Where many draws
         # sit on that floor there is no tail to smooth, and plain importance sampling is safe.
@@ -38,8 +41,10 @@ def pointwise_loo(fit: Fit, threads: int = 1) -> Floats:
     return np.concatenate(results, axis=1)
 
 
-def loo_table(fits: list[Fit], pointwise: list[Floats], verdict: pd.DataFrame) -> pd.DataFrame:
-    """By model and category, and in total. The difference is from `free`, trial by trial."""
+def loo_table(
+    fits: list[Fit], pointwise: list[Floats], verdict: pd.DataFrame, baseline: str
+) -> pd.DataFrame:
+    """By model and category, and in total. The difference is from the baseline, trial by trial."""
     by_fit = {
         (f.problem.model, f.problem.category): p for f, p in zip(fits, pointwise, strict=True)
     }
@@ -47,7 +52,7 @@ def loo_table(fits: list[Fit], pointwise: list[Floats], verdict: pd.DataFrame) -
     models, categories = (list(dict.fromkeys(names)) for names in zip(*by_fit, strict=True))
     rows = []
     for label, chosen in [(TOTAL, categories), *((name, [name]) for name in categories)]:
-        free = np.concatenate([by_fit[FREE, category][0] for category in chosen])
+        base = np.concatenate([by_fit[baseline, category][0] for category in chosen])
         for model in models:
             elpd, k = np.concatenate([by_fit[model, category] for category in chosen], axis=1)
             rows.append(
@@ -55,17 +60,17 @@ def loo_table(fits: list[Fit], pointwise: list[Floats], verdict: pd.DataFrame) -
                     "model": model,
                     "category": label,
                     "elpd_loo": elpd.sum(),
-                    "elpd_diff": (elpd - free).sum(),
+                    "elpd_diff": (elpd - base).sum(),
                     "elpd_diff_se": np.nan,
                     "high_pareto_k": int((k > BAD_PARETO_K).sum()),
-                    "converged": all(converged[m, c] for m in (model, FREE) for c in chosen),
+                    "converged": all(converged[m, c] for m in (model, baseline) for c in chosen),
                 }
             )
-    return with_errors(pd.DataFrame(rows), verdict)
+    return with_errors(pd.DataFrame(rows), verdict, baseline)
 
 
-def with_errors(loo: pd.DataFrame, verdict: pd.DataFrame) -> pd.DataFrame:
-    """Give each difference from `free` the error of that lead, across people and objects."""
-    errors = verdict[verdict["rival"] == FREE].set_index(["model", "category"])["lead_se"]
+def with_errors(loo: pd.DataFrame, verdict: pd.DataFrame, baseline: str) -> pd.DataFrame:
+    """Give each difference from the baseline the error of that lead, across people and objects."""
+    errors = verdict[verdict["rival"] == baseline].set_index(["model", "category"])["lead_se"]
     errors = errors.reindex(pd.MultiIndex.from_frame(loo[["model", "category"]]))
-    return loo.assign(elpd_diff_se=np.where(loo["model"] == FREE, 0.0, errors))
+    return loo.assign(elpd_diff_se=np.where(loo["model"] == baseline, 0.0, errors))

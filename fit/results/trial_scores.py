@@ -1,14 +1,11 @@
 """What a fit says about each of its trials. Leads and shares of variance are sums of these."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from fit.accumulators import lba
+from fit.design.objects import IMAGES, has_images
 from fit.design.problem import Problem
-from fit.likelihood import DENSITY, Likelihood, evaluate, new_scratch, trial_drifts
+from fit.likelihood import DENSITY, Likelihood, evaluate, new_scratch
 from fit.numerics.compiled import Floats, Integers, Singles, entry
 from fit.numerics.streams import random_stream
 from fit.numerics.vector_math import log
@@ -29,38 +26,35 @@ def score_trials(problem: Problem, thetas: Singles) -> pd.DataFrame:
 
     Returns:
         A row for each trial: `held_out`, the log density of its response and RT had its image
-        pair not been fitted, and the posterior's predictions `p_different` and `mean_rt`.
+        pair not been fitted, and the posterior's predictions `p_tracked` and `mean_rt`.
     """
     rng = random_stream(problem.options.seed, "scores", problem.model, problem.category)
     draws, sums = replicate_draws(thetas), np.zeros((2, len(problem.trials)))
-    for theta, drifts in zip(draws, drifts_at(problem.likelihood(), draws), strict=True):
-        same, rt = simulate_trials(problem, theta, drifts, rng=rng)
-        sums += ~same, rt
-    p_different, mean_rt = sums / len(draws)
-    scores = {"held_out": held_out_densities(problem, thetas), "p_different": p_different}
+    for responses, rt in problem.replicates(draws, rng=rng):
+        sums += is_tracked(problem, responses), rt
+    p_tracked, mean_rt = sums / len(draws)
+    scores = {"held_out": held_out_densities(problem, thetas), "p_tracked": p_tracked}
     return pd.DataFrame(scores | {"mean_rt": mean_rt})
+
+
+def tracked_name(problem: Problem) -> str:
+    """The one thing about a choice by which image pairs are compared, such as P("different")."""
+    responses = problem.coding.responses
+    if len(responses) > 2 and "correct_response" in problem.trials:
+        return "accuracy"
+    return f'P("{responses[1]}")'
+
+
+def is_tracked(problem: Problem, responses: Integers) -> np.ndarray:
+    """Which of `responses` count toward the share that `tracked_name` names."""
+    if tracked_name(problem) == "accuracy":
+        return responses == problem.trials["correct_response"].cat.codes.to_numpy()
+    return responses == 1
 
 
 def replicate_draws(thetas: Singles) -> Singles:
     """The draws from which data sets are simulated: draw x parameter x participant."""
     return spaced(pooled(thetas), REPLICATES)
-
-
-def drifts_at(likelihood: Likelihood, draws: Floats | Singles) -> Iterator[Singles]:
-    """Each trial's drift under each of `draws`, which are draw x parameter x participant."""
-    scratch = new_scratch(likelihood)
-    for theta in draws:
-        parameters = np.ascontiguousarray(theta[len(lba.RACE_PARAMETERS) :].T, dtype=np.float32)
-        yield trial_drifts(likelihood, parameters, scratch).astype(np.float32)
-
-
-def simulate_trials(
-    problem: Problem, theta: Singles, drifts: Singles, *, rng: np.random.Generator
-) -> tuple[NDArray[np.bool_], Floats]:
-    """Whether each response is "same", and its RT, inside the window, under one draw."""
-    races = np.ascontiguousarray(theta.T, dtype=np.float64)
-    window = np.array([*problem.window, problem.options.lapse])
-    return lba.simulate(drifts.astype(np.float64), problem.counts, races, window, True, rng)
 
 
 def held_out_densities(problem: Problem, thetas: Singles) -> Floats:
@@ -73,7 +67,7 @@ def held_out_densities(problem: Problem, thetas: Singles) -> Floats:
     log-likelihood is normal over the posterior, leaving out the pair costs half its variance,
     of which the trials' own variances are already paid. The trials share the rest.
     """
-    likelihood, pairs = problem.likelihood(), image_pairs(problem.trials)
+    likelihood, pairs = problem.likelihood(by_trial=True), image_pairs(problem.trials)
     draws = spaced(pooled(thetas), SCORED_DRAWS)
     by_trial, by_pair = _moments(likelihood, draws, pairs, new_scratch(likelihood))
     inverse, mean, square = by_trial / len(draws)
@@ -83,8 +77,10 @@ def held_out_densities(problem: Problem, thetas: Singles) -> Floats:
 
 
 def image_pairs(trials: pd.DataFrame) -> Integers:
-    """A number for each trial's two images, whichever came first."""
-    images = pd.factorize(trials[["study_image", "test_image"]].to_numpy().ravel())[0]
+    """A number for each trial's two images, whichever came first. Without any, for each trial."""
+    if not has_images(trials):
+        return np.arange(len(trials))
+    images = pd.factorize(trials[IMAGES].to_numpy().ravel())[0]
     return unordered_pairs(images.reshape(-1, 2))
 
 

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fit.design.problem import TOTAL
+from analysis.figures.models import measure_name
+from fit.design.category import TOTAL
+from fit.design.objects import has_images
+from fit.design.screening import swapped_blocks
 from fit.results.ceiling import ENDINGS
 from fit.results.fit import Fit
 from fit.results.leads import (
@@ -17,10 +20,11 @@ from fit.results.leads import (
     SAFE_ERRORS,
     STRONG,
     stacked_trials,
-    swapped_in,
     winner_of,
 )
 from fit.results.predictions import misses
+from fit.results.prior_conflicts import prior_conflicts
+from fit.results.trial_scores import tracked_name
 from fit.sampling.posterior import MAX_GROUP_RHAT, MAX_PARTICIPANT_RHAT
 from lookalike.progress import print_table, terminal
 
@@ -30,8 +34,7 @@ if TYPE_CHECKING:
 # A prediction is grossly wrong beyond this many SDs, which chance gives once in a million. A
 # condition's accuracy must also be out by this much, as its SD is tiny in a large study.
 GROSS_Z, GROSS_ACCURACY = 5.0, 0.05
-MEASURES = {"accuracy": "accuracy", "mean_rt": "mean RT"}
-MAX_NOTES = 12
+MAX_NOTES, MAX_EFFECTS = 12, 24
 
 
 def answer(comparison: Comparison) -> list[str]:
@@ -53,6 +56,7 @@ def answer(comparison: Comparison) -> list[str]:
         paragraphs = [_total(comparison) + _swapped_keys(comparison), _categories(comparison)]
         paragraphs += [_sensitivity(comparison) + _second_opinion(comparison)]
     paragraphs.append(_explained(comparison, best) + _misfit(comparison, best))
+    paragraphs.append(_conflicts(comparison))
     sentences = [" ".join(paragraph) for paragraph in paragraphs if paragraph]
     return [*sentences, trust] if is_settled(comparison) else [trust, *sentences]
 
@@ -70,6 +74,18 @@ def leads_of_best(comparison: Comparison, category: str = TOTAL) -> pd.DataFrame
     best = table[table["category"] == category].sort_values("log_evidence", ascending=False)
     rows = verdict[(verdict["category"] == category) & (verdict["model"] == best["model"].iloc[0])]
     return rows.sort_values("log10_bf")
+
+
+def sampled(comparison: Comparison) -> str:
+    """What a lead's interval treats as samples."""
+    return "people and images" if has_images(comparison.fits[0].problem.trials) else "people"
+
+
+def other_priors(width: float, shift: float) -> str:
+    """A setting of the sensitivity check, in words."""
+    if shift:
+        return f"priors centred one SD {'higher' if shift > 0 else 'lower'}"
+    return f"priors {width:g} times as wide"
 
 
 def listed(names: Iterable[str], most: int = 20) -> str:
@@ -97,13 +113,14 @@ def _total(comparison: Comparison) -> list[str]:
     leads = leads_of_best(comparison)
     closest, best = next(leads.itertuples()), leads["model"].iloc[0]
     if pd.isna(closest.lead_se):
-        return [_too_few(closest), f"For these people and images only, {_factor(closest)}."]
-    sample = f"{closest.people} people and {closest.objects} objects"
+        return [_too_few(closest), f"For these {sampled(comparison)} only, {_factor(closest)}."]
+    sample = f"{closest.people} people" + f" and {closest.objects} objects" * (closest.objects > 0)
+    these = "For these images" if closest.objects else "For these people"
     if leads["holds"].all():
         weakest = next(leads.nsmallest(1, "lead_low").itertuples())
         return [
             f"{best} wins: its lead over every other model holds across {sample}.",
-            f"For these images, {_factor(weakest)}, and {_lead(weakest)}.",
+            f"{these}, {_factor(weakest)}, and {_lead(weakest)}.",
         ]
     open_leads, held = leads[~leads["holds"]], leads[leads["holds"]]
     tied, row = listed([best, *open_leads["rival"]]), next(open_leads.itertuples())
@@ -117,14 +134,14 @@ def _total(comparison: Comparison) -> list[str]:
         reason = f"but {_lead(row)}, so it may not win again"
     return [
         f"No model wins: {tied} cannot be told apart with {sample}.",
-        f"For these images, {_factor(row)}, {reason}.",
+        f"{these}, {_factor(row)}, {reason}.",
         *([f"Its lead over {listed(held['rival'])} does hold."] if len(held) else []),
     ]
 
 
 def _swapped_keys(comparison: Comparison) -> list[str]:
     fits = comparison.fits_of(comparison.fits[0].problem.model)
-    if not (blocks := swapped_in(stacked_trials(fits))):
+    if not (blocks := swapped_blocks(stacked_trials(fits))):
         return []
     names = listed(f"{who} in {category}" for who, category in blocks)
     return [
@@ -136,11 +153,11 @@ def _swapped_keys(comparison: Comparison) -> list[str]:
 def _too_few(row: Any) -> str:
     counts = {"people": (row.people, MIN_PEOPLE), "objects": (row.objects, MIN_OBJECTS)}
     short = [
-        f"{k} ({n}, where {least} are needed)" for k, (n, least) in counts.items() if n < least
+        f"{k} ({n}, where {least} are needed)" for k, (n, least) in counts.items() if 0 < n < least
     ]
     advice = ' If "same" in your task means one kind, not one object, give --manifest.'
     return f"There are too few {listed(short)} to name a winner." + advice * (
-        row.objects < MIN_OBJECTS
+        0 < row.objects < MIN_OBJECTS
     )
 
 
@@ -179,15 +196,15 @@ def _sensitivity(comparison: Comparison) -> list[str]:
     if (table := comparison.sensitivity) is None:
         return []
     sentences, winner = [], comparison.winner
-    for width, rows in table[table["category"] == TOTAL].groupby("prior_width"):
+    totals = table[table["category"] == TOTAL]
+    for (width, shift), rows in totals.groupby(["prior_width", "prior_shift"], sort=False):
         other = next(iter(rows.loc[rows["wins"], "model"]), None)
         if other != winner:
             outcome = f"{other} wins" if other else "no model wins"
-            sentences.append(
-                f"THE VERDICT CHANGES: under priors {width:g} times as wide, {outcome}."
-            )
+            sentences.append(f"THE VERDICT CHANGES: under {other_priors(width, shift)}, {outcome}.")
     same = f"{winner} also wins" if winner else "No model wins"
-    sentences = sentences or [f"{same} under priors half and twice as wide."]
+    moved = ", and centred one SD lower and higher" * bool(table["prior_shift"].any())
+    sentences = sentences or [f"{same} under priors half and twice as wide{moved}."]
     if not table["converged"].all():
         sentences.append("NOT CONVERGED: the rows so marked in sensitivity.csv.")
     return sentences
@@ -221,10 +238,20 @@ def _explained(comparison: Comparison, model: str) -> list[str]:
         + f" (the noise ceiling is {row[f'ceiling{end}']:.0%})" * pd.notna(row["ceiling"])
         for end in ("", "_within")
     )
+    share = tracked_name(comparison.fits[0].problem)
     return [
-        f'Of the variance between image pairs in P("different"), {model} explains {overall}, '
+        f"Of the variance between image pairs in {share}, {model} explains {overall}, "
         f"and within conditions {within}.",
         *["Pairs are too seldom repeated to give a noise ceiling."] * pd.isna(row["ceiling"]),
+    ]
+
+
+def _conflicts(comparison: Comparison) -> list[str]:
+    if not (conflicts := prior_conflicts(comparison.fits)):
+        return []
+    return [
+        f"PRIOR CONFLICT: the data put {listed(conflicts, 3)} far out in the prior. That lowers a "
+        "model's evidence, so choose a prior that suits your task, and compare again."
     ]
 
 
@@ -241,15 +268,17 @@ def _misfit(comparison: Comparison, model: str) -> list[str]:
                 unit = "participants' blocks"
             found.append(
                 f"{count} of {len(rows)} {unit} by over {GROSS_Z:g} SDs (the worst by "
-                f"{abs(worst['z']):.0f}: {MEASURES[worst['measure']]} {worst['observed']:.2f}, "
+                f"{abs(worst['z']):.0f}: {measure_name(worst['measure'])} {worst['observed']:.2f}, "
                 f"predicted {worst['predicted']:.2f})"
             )
     cells = predictions.conditions
-    cells = cells[(cells["measure"] == "accuracy") & (cells["category"] != TOTAL)]
+    cells = cells[cells["quantile"].isna() & (cells["category"] != TOTAL)]
     cells = cells.assign(error=(cells["observed"] - cells["predicted"]).abs())
     gross = cells[cells["error"] > (GROSS_Z * cells["predicted_sd"]).clip(lower=GROSS_ACCURACY)]
     if len(gross):
-        found.append(f"the accuracy of {len(gross)} conditions by up to {gross['error'].max():.2f}")
+        what = "accuracy" if (gross["measure"] == "accuracy").all() else "choices"
+        count = len(gross[["category", "cell"]].drop_duplicates())
+        found.append(f"the {what} of {count} conditions by up to {gross['error'].max():.2f}")
     return [f"GROSS MISFIT: it misses {listed(found)}."] if found else []
 
 
@@ -272,14 +301,17 @@ def fit_warnings(comparison: Comparison) -> list[str]:
 
 
 def _shortfall(fit: Fit) -> str:
-    options, group = fit.problem.options, fit.parameters()
+    options, group = fit.problem.options, fit.parameters()[: 2 * len(fit.problem.parameters)]
     if fit.chains_converged:
         error = f"{fit.evidence.error:.2g}, over {options.target_error}"
         return f"The evidence's error stayed at {error}. Raise --max-sweeps."
     remedy = "Use the default sampler." if options.sampler == "paper" else "Raise --max-sweeps."
     ess = group[["ess_bulk", "ess_tail"]].min(axis=None)
     if group["rhat"].max() <= MAX_GROUP_RHAT and ess >= options.min_ess:
-        return f"After {fit.sweeps} sweeps, chains still disagree about participants. {remedy}"
+        return (
+            f"After {fit.sweeps} sweeps, chains still disagree about participants or "
+            f"correlations. {remedy}"
+        )
     return (
         f"After {fit.sweeps} sweeps, the worst group R-hat is {group['rhat'].max():.3f} (at most "
         f"{MAX_GROUP_RHAT} is needed) and the lowest ESS {ess:.0f} "
@@ -298,7 +330,7 @@ def exclusion_summary(comparison: Comparison) -> pd.DataFrame:
     return summary.assign(window=summary["category"].map(windows).fillna(""))
 
 
-def readable_ranking(table: pd.DataFrame) -> pd.DataFrame:
+def readable_ranking(table: pd.DataFrame, baseline: str) -> pd.DataFrame:
     """Rows of `comparison.csv`, as text."""
 
     def with_error(column: str, digits: int) -> list[str]:
@@ -310,7 +342,7 @@ def readable_ranking(table: pd.DataFrame) -> pd.DataFrame:
     return table[["category", "model"]].assign(
         **{
             "log evidence": with_error("log_evidence", 2),
-            "log10 BF v. free": with_error("log10_bf", 2),
+            f"log10 BF v. {baseline}": with_error("log10_bf", 2),
         },
         converged=table["converged"].map({True: "yes", False: "NO"}),
     )
@@ -333,9 +365,9 @@ def readable_leads(leads: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def readable_shares(ceiling: pd.DataFrame) -> pd.DataFrame:
+def readable_shares(ceiling: pd.DataFrame, share: str) -> pd.DataFrame:
     """Rows of `ceiling.csv`, as text: each share, and its ceiling in brackets."""
-    titles = ('P("different")', "within conditions", "mean RT", "RT within conditions")
+    titles = (share, "within conditions", "mean RT", "RT within conditions")
     columns = {
         title: [
             "" if pd.isna(share) else f"{share:z.0%}" + f" ({top:.0%})" * pd.notna(top)
@@ -346,6 +378,15 @@ def readable_shares(ceiling: pd.DataFrame) -> pd.DataFrame:
     return ceiling[["category", "model"]].assign(**columns)
 
 
+def readable_effects(effects: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `effects.csv`, as text, in the parameters' own units."""
+    ends = effects[["natural_q2.5", "natural_q97.5"]].to_numpy()
+    return effects[["category", "parameter", "term", "contrast"]].assign(
+        estimate=effects["natural_mean"].map("{:.3g}".format),
+        **{"95% interval": [f"{low:.3g} to {high:.3g}" for low, high in ends]},
+    )
+
+
 def print_comparison(comparison: Comparison, out: Path) -> None:
     console, table = terminal(), comparison.table
     for note in comparison.notes[:MAX_NOTES]:
@@ -354,10 +395,23 @@ def print_comparison(comparison: Comparison, out: Path) -> None:
         console.print(f"The report has {len(comparison.notes) - MAX_NOTES} more notes.")
     print_table(exclusion_summary(comparison), "Trials")
     if len(comparison.categories) > 1:
-        print_table(readable_ranking(table[table["category"] != TOTAL]), "By category")
-    print_table(readable_ranking(comparison.ranking).drop(columns="category"), "In total")
+        print_table(
+            readable_ranking(table[table["category"] != TOTAL], comparison.baseline), "By category"
+        )
+    print_table(
+        readable_ranking(comparison.ranking, comparison.baseline).drop(columns="category"),
+        "In total",
+    )
     if len(leads := leads_of_best(comparison)):
-        title = f"Would {leads['model'].iloc[0]} win again, with new people and images?"
+        title = f"Would {leads['model'].iloc[0]} win again, with new {sampled(comparison)}?"
         print_table(readable_leads(leads).drop(columns=["category", "model"]), title)
+    best, effects = comparison.ranking["model"].iloc[0], comparison.effects
+    if (
+        0
+        < len(own := effects[(effects["model"] == best) & (effects["kind"] != "level")])
+        <= MAX_EFFECTS
+    ):
+        hidden = ["term", *["category"] * (len(comparison.categories) == 1)]
+        print_table(readable_effects(own).drop(columns=hidden), f"Effects in {best}")
     for line in [*fit_warnings(comparison), *answer(comparison), f"Report: {out / 'report.html'}"]:
         console.print(line, soft_wrap=True)

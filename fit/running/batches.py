@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-import numpy as np
 import pandas as pd
 
-from fit.accumulators.lba_kernel import log_likelihood
+from fit.design.category import CategoryData
 from fit.design.options import FitOptions
-from fit.design.problem import CategoryData, Problem
+from fit.design.problem import Problem
 from fit.drift_models import DRIFT_MODELS, FREE
-from fit.likelihood import new_scratch, pack, trial_densities
-from fit.numerics.compiled import cache_folder
+from fit.likelihood import DRIFT_ARGUMENTS, new_scratch, trial_densities
+from fit.numerics.compiled import cache_folder, callback
 from fit.parallel.executor import Result, Task, Workers
 from fit.running.fitting import fit_problem
 from lookalike.progress import progress_bars, terminal
@@ -59,7 +58,7 @@ def compile_once(*, announce: bool) -> None:
 
 
 def _use_compiled_code() -> None:
-    """Do to one trial all that a worker may do."""
+    """Do to one trial all that a worker may do with one of the paper's models."""
     names = dict.fromkeys(["participant", "category", "study_image", "test_image"], "x")
     trials = pd.DataFrame(names | {"same_identity": [1], "response": "same", "rt": 0.5})
     for sampler in ("default", "paper"):
@@ -69,4 +68,4 @@ def _use_compiled_code() -> None:
     target = problem.target()
     trial_densities(target.likelihood, 0, target.start.T.copy(), new_scratch(target.likelihood))
     for kind in DRIFT_MODELS.values():
-        pack(np.array([1]), np.zeros((3, 1)), kind.function, (), log_likelihood)
+        callback(kind.function, *DRIFT_ARGUMENTS)

@@ -19,7 +19,7 @@ from lookalike.provenance import versions
 
 # Raise it with any change to the likelihood, the sampler, the evidence or the rules of
 # convergence, so that fits made before the change are not reused.
-METHOD = 2
+METHOD = 3
 # The share of the evidence's target error that split participants may take up.
 SPLIT_SHARE = 0.7
 
@@ -71,15 +71,18 @@ def _best_run(problem: Problem, pool: Executor) -> tuple[Posterior, Evidence]:
 def fit_problem(problem: Problem, threads: int = 1) -> Fit:
     with _thread_pool(threads) as pool:
         posterior, evidence = _best_run(problem, pool)
+    reported = posterior.as_reported(problem.prior)
+    # Most draws are reported as they are, and their diagnostics are then known already.
+    people = posterior if reported.thetas is posterior.thetas else reported
     return Fit(
         problem,
-        posterior.groups,
-        posterior.thetas,
-        statistics(posterior.groups, posterior.group_diagnostics),
-        statistics(posterior.thetas, posterior.participant_diagnostics),
+        reported.groups,
+        reported.thetas,
+        statistics(reported.groups, reported.group_diagnostics),
+        statistics(reported.thetas, people.participant_diagnostics),
         evidence,
         posterior.converged,
         posterior.sweeps,
         {"versions": versions("numpy", "numba", "pandas"), "method": METHOD},
-        stored_scores=score_trials(problem, posterior.thetas),
+        stored_scores=score_trials(problem, reported.thetas),
     )

@@ -67,7 +67,7 @@ class FitStore:
 def _changed_setting(stored: Problem, wanted: Problem) -> str:
     earlier, now = stored.options.model_dump(), wanted.options.model_dump()
     name = next(iter(changed_settings(earlier, now)), "")
-    if name == "priors":
+    if name in ("priors", "paper_priors"):
         return "with other priors"
     return name and f"with {name} {earlier[name]}, not {now[name]}"
 
@@ -76,10 +76,16 @@ def _changed_model(fit: Fit, wanted: Problem) -> str:
     stored, signature = fit.problem, fit.stored_signature
     if stored.parameters != wanted.parameters:
         return "with other parameters"
-    if not all(map(np.array_equal, stored.prior, wanted.prior)):
-        return "with other priors"
     if stored.distances_hash != wanted.distances_hash:
-        return "with other distances"
+        return (
+            "with other distances"
+            if stored.coding.is_preset
+            else "with other covariates or distances"
+        )
+    if stored.coding != wanted.coding:
+        return "as another model of that name"
+    if not all(map(np.array_equal, map(np.asarray, stored.prior), map(np.asarray, wanted.prior))):
+        return "with other priors"
     # Processors round differently, so the signatures need not be equal to the last digit.
     if signature is not None and not np.allclose(
         signature, wanted.drift_signature(), rtol=1e-5, equal_nan=True

@@ -2,18 +2,23 @@
 
 import numpy as np
 
-from fit.hierarchy.truncated_normal import SIGMA
+from fit.hierarchy.population import moments_of, whiteners_of
+from fit.hierarchy.prior import Flags
 from fit.numerics.compiled import Floats, Singles
 from fit.sampling.diagnostics import ess_mean, pooled, spaced
+from fit.sampling.posterior import Target
 from fit.sampling.proposals import no_second_modes
-from fit.sampling.sites import fit_sites
+from fit.sampling.sites import best_sites, fit_sites
 from fit.sampling.sweeps import Record, Tuning
 
 # The constants of this module are tuned for speed. None can change a posterior.
 ARCHIVE_SIZE = 256
 GROUP_ROUNDS = 3
+LINES = 2
+# The steps in a walk on the summaries, and the share of walks that the trials should bear out.
+FIRST_WALK, LONGEST_WALK, WALK_RATE = 8.0, 40.0, 0.5
 # Acceptance rates to aim for. A random walk does best between 0.23 and 0.44.
-STEP_RATE, CROSSOVER_RATE, GROUP_RATE = 0.3, 0.2, 0.3
+STEP_RATE, CROSSOVER_RATE, GROUP_RATE, LINE_RATE = 0.3, 0.2, 0.3, 0.5
 # A direction's *freedom* is the share of the group's posterior variance that is left along it when
 # the participants are held still. A non-centred update costs a likelihood per participant, and
 # pays in directions with less freedom than this.
@@ -23,7 +28,7 @@ ENOUGH_FREEDOM = 0.3
 LONG_RIDGE = 0.12
 
 
-def first_tuning(starts: Floats) -> Tuning:
+def first_tuning(starts: Floats, group_size: int, is_log: Flags) -> Tuning:
     """Crossovers with the group held still, from `starts`: draw x parameter x participant."""
     _, size, people = starts.shape
     return Tuning(
@@ -32,10 +37,15 @@ def first_tuning(starts: Floats) -> Tuning:
         archive=_archive(starts),
         crossover_scales=np.full(people, 0.3),
         crossover_rates=np.full(people, 3.0),
+        is_log=is_log,
+        lines=np.zeros((people, 0, size)),
+        line_scales=np.full(people, 2.0),
         group_archive=np.zeros((2, 2 * size)),
-        directions=np.zeros((2 * size, 2, size)),
+        directions=np.zeros((2 * size, 2 * size)),
         non_centred_scales=np.ones(2 * size),
         non_centred_rates=np.zeros(2 * size),
+        walk_choices=np.ones((2, group_size)),
+        walk_length=0.0,
         ridge=np.zeros(size),
         ridge_scale=np.ones(1),
         ridge_rate=0.0,
@@ -48,24 +58,32 @@ def release_group(tuning: Tuning) -> Tuning:
     return tuning._replace(group_rounds=GROUP_ROUNDS, crossover_rates=tuning.crossover_rates / 3)
 
 
-def retune(tuning: Tuning, record: Record, scale_parameter: int, *, settled: bool) -> Tuning:
+def retune(tuning: Tuning, record: Record, target: Target, *, settled: bool) -> Tuning:
     """Learn from all chains' record. Until they have `settled`, earlier lessons are dropped."""
     groups, thetas = pooled(record.groups), pooled(record.thetas)
     crossover_scales = _rescale(tuning.crossover_scales, record.crossovers, CROSSOVER_RATE)
+    whiteners, bounded = whiteners_of(groups, target.prior), target.prior.bounded
     tuning = tuning._replace(
-        sites=fit_sites(groups, thetas, tuning.sites if settled else None),
+        sites=fit_sites(whiteners, bounded, thetas, tuning.sites if settled else None),
         steps=np.minimum(_rescale(tuning.steps, record.steps, STEP_RATE), 1.0),
         archive=_archive(thetas),
         crossover_scales=np.minimum(crossover_scales, 1.0),
     )
+    if tuning.is_log.any():
+        line_scales = np.minimum(_rescale(tuning.line_scales, record.line_steps, LINE_RATE), 4)
+        tuning = tuning._replace(lines=_lines(thetas, tuning.is_log), line_scales=line_scales)
     if not tuning.group_rounds:
         return tuning
-    directions, positions, freedom = _slow_directions(groups, people=thetas.shape[2])
-    ridge = _ridge(thetas)
+    held = _held_sds(whiteners, target)
+    if target.prior.is_multivariate:
+        sites = best_sites(target.likelihood, tuning.sites, whiteners, thetas)
+        tuning = _retune_walk(tuning._replace(sites=sites), record, held)
+    directions, positions, freedom = _slow_directions(groups[:, : len(held)], held)
+    ridge = _ridge(thetas, bounded)
     return tuning._replace(
         ridge=ridge,
         ridge_scale=np.minimum(_rescale(tuning.ridge_scale, record.scale_moves, GROUP_RATE), 3),
-        ridge_rate=min(1.0, float(abs(ridge[scale_parameter])) / LONG_RIDGE) ** 2,
+        ridge_rate=min(1.0, float(abs(ridge[target.scale_parameter])) / LONG_RIDGE) ** 2,
         crossover_rates=_crossover_rates(tuning, record) if settled else tuning.crossover_rates,
         group_archive=np.ascontiguousarray(_spaced(positions)),
         directions=directions,
@@ -98,23 +116,56 @@ def _crossover_rates(tuning: Tuning, record: Record) -> Floats:
     return np.clip(0.4 * wanted, 0.1 + 2 * (1 - tuning.steps), 20)
 
 
-def _ridge(thetas: Singles) -> Floats:
-    """The first principal component of the logs of the participants' means, one SD long."""
-    logs = np.log(thetas.mean(axis=2, dtype=np.float64))
-    sds = logs.std(axis=0) + 1e-12
-    variances, axes = np.linalg.eigh(np.cov((logs / sds).T))
+def _ridge(thetas: Singles, bounded: Flags) -> Floats:
+    """The first principal component of the participants' means, or their logs, one SD long."""
+    means = thetas.mean(axis=2, dtype=np.float64)
+    means[:, bounded] = np.log(means[:, bounded])
+    sds = means.std(axis=0) + 1e-12
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((means / sds).T)))
     return axes[:, -1] * np.sqrt(variances[-1]) * sds
 
 
-def _slow_directions(groups: Floats, people: int) -> tuple[Floats, Floats, Floats]:
-    """Uncorrelated directions of the group's posterior, from the slowest to the fastest.
+def _lines(thetas: Singles, is_log: Flags) -> Floats:
+    """Each participant's first principal components, in natural units and one SD long."""
+    values = thetas.transpose(2, 0, 1).astype(np.float64)
+    values[..., is_log] = np.exp(values[..., is_log])
+    sds = values.std(axis=1, keepdims=True) + 1e-12
+    scores = (values - values.mean(axis=1, keepdims=True)) / sds
+    variances, axes = np.linalg.eigh(scores.mT @ scores / len(thetas))
+    lines = axes.mT * np.sqrt(np.maximum(variances, 0))[..., None] * sds
+    return np.ascontiguousarray(lines[:, -LINES:])
+
+
+def _held_sds(whiteners: Floats, target: Target) -> Floats:
+    """The standard errors of a normal's means and SDs, were the participants' values known."""
+    variances = np.diagonal(moments_of(whiteners)[1], axis1=1, axis2=2)
+    sigma = np.exp(np.log(variances).mean(axis=0) / 2)
+    of_spread = np.ones(len(sigma)) if target.prior.is_multivariate else sigma
+    return np.concatenate([sigma, of_spread / np.sqrt(2)]) / np.sqrt(target.start.shape[1])
+
+
+def _retune_walk(tuning: Tuning, record: Record, held: Floats) -> Tuning:
+    """Spend the steps on whatever has least freedom."""
+    groups, size = pooled(record.groups).copy(), len(held) // 2
+    # Fisher's z has a standard error of 1 / sqrt(n), which is sqrt(2) times that of a log SD.
+    held = np.append(held, np.full(groups.shape[1] - 2 * size, np.sqrt(2) * held[-1]))
+    need = np.maximum(1 - held**2 / (groups.var(axis=0) + 1e-12), 0) ** 2 + 0.02
+    need[: 2 * size] *= 2
+    groups[:, size : 2 * size] = np.exp(groups[:, size : 2 * size])
+    low, high = np.quantile(groups, [0.16, 0.84], axis=0)
+    length = _rescale(np.array([tuning.walk_length or FIRST_WALK]), record.walks, WALK_RATE)[0]
+    return tuning._replace(
+        walk_choices=np.array([np.cumsum(need) / np.cumsum(need)[-1], high - low]),
+        walk_length=float(np.clip(length, 1, min(LONGEST_WALK, 3 * need.sum() + 1))),
+    )
+
+
+def _slow_directions(groups: Floats, held: Floats) -> tuple[Floats, Floats, Floats]:
+    """Uncorrelated directions of the means and SDs, from the slowest to the fastest.
 
     Returns the directions, each draw's position along them, and their freedom.
     """
-    sigma = np.exp(np.log(groups[:, SIGMA]).mean(axis=0))
-    # The standard errors of a normal's mean and SD, from that many known values.
-    held = np.concatenate([sigma, sigma / np.sqrt(2)]) / np.sqrt(people)
-    scaled = (groups - groups.mean(axis=0)).reshape(len(groups), -1) / held
+    scaled = (groups - groups.mean(axis=0)) / held
     variances, rotation = np.linalg.eigh(np.cov(scaled.T))
-    directions = (rotation * held[:, None]).T[::-1].reshape(-1, *groups.shape[1:])
+    directions = (rotation * held[:, None]).T[::-1]
     return directions.copy(), (scaled @ rotation)[:, ::-1], 1 / np.maximum(variances[::-1], 1)

@@ -2,10 +2,10 @@
 
 A participant's likelihood is summarised as a Gaussian, their *site*, as in expectation
 propagation. Times the population's normal, that is a Gaussian with *walls*: the edges at 0 below
-which no parameter can go.
+which no `bounded` parameter can go.
 
 It is taken one parameter at a time, each a truncated normal given those before it, which maps
-positive `theta` one-to-one to unbounded `z`. Where the summary is good, `z` is standard normal
+`theta` one-to-one to unbounded `z`. Where the summary is good, `z` is standard normal
 whatever the group parameters are. No result depends on that: a poor summary only costs time.
 
 The last axis of every array is the participant, so that the loops vectorise. Sites and their
@@ -17,7 +17,8 @@ import math
 
 import numpy as np
 
-from fit.hierarchy.truncated_normal import MU, SIGMA, log_population_normaliser
+from fit.hierarchy.population import log_population_normaliser
+from fit.hierarchy.prior import Flags
 from fit.numerics.compiled import Floats, Singles, entry, inlined, inner
 from fit.numerics.vector_math import LOG_ROOT_2PI, log, upper_quantile, upper_tail
 
@@ -31,13 +32,14 @@ DEGREES_OF_FREEDOM = 10.0
 
 
 @inner
-def factorise(sites: Floats, group: Floats, factor: Floats) -> None:
+def factorise(sites: Floats, whitener: Floats, factor: Floats) -> None:
     """Cholesky factors such that row j, applied to (1, theta), gives parameter j's z-score."""
     size, _, columns = sites.shape
     for j in range(size):
-        precision = 1 / group[SIGMA, j] ** 2
         for k in range(j + 2):
-            extra = -group[MU, j] * precision if k == 0 else precision * (k == j + 1)
+            extra = 0.0
+            for row in range(j, size):
+                extra += whitener[row, j + 1] * whitener[row, k]
             for i in range(columns):
                 factor[j, k, i] = sites[j, k, i] + extra
     for j in range(size - 1, -1, -1):
@@ -61,12 +63,14 @@ def _add_product(total: Floats, sign: float, first: Floats, second: Floats) -> N
 
 
 @inner
-def _walls(factor: Floats, theta: Floats, j: int, out: Floats) -> bool:
+def _walls(factor: Floats, theta: Floats, j: int, bounded: bool, out: Floats) -> bool:
     """Where parameter j is 0, in SDs from its conditional mean, and whether any wall is near."""
     for i in range(len(out)):
         out[i] = factor[j, 0, i]
     for k in range(j):
         _add_product(out, 1.0, factor[j, k + 1], theta[k])
+    if not bounded:
+        return False
     near = 0
     for i in range(len(out)):
         out[i] = min(out[i], MAX_WALL)
@@ -81,10 +85,10 @@ def _mass_above(wall: float) -> float:
 
 
 @inner
-def to_theta(factor: Floats, z: Floats, theta: Floats) -> None:
+def to_theta(factor: Floats, bounded: Flags, z: Floats, theta: Floats) -> None:
     for j in range(len(theta)):
         row, scale = theta[j], factor[j, j + 1]
-        if _walls(factor, theta, j, row):
+        if _walls(factor, theta, j, bounded[j], row):
             for i in range(len(row)):
                 score = upper_quantile(upper_tail(z[j, i]) * upper_tail(row[i]))
                 row[i] = ((score if row[i] > FAR_WALL else z[j, i]) - row[i]) / scale[i]
@@ -94,10 +98,10 @@ def to_theta(factor: Floats, z: Floats, theta: Floats) -> None:
 
 
 @inner
-def to_z(factor: Floats, theta: Floats, z: Floats) -> None:
+def to_z(factor: Floats, bounded: Flags, theta: Floats, z: Floats) -> None:
     for j in range(len(theta)):
         row, scale = z[j], factor[j, j + 1]
-        if _walls(factor, theta, j, row):
+        if _walls(factor, theta, j, bounded[j], row):
             for i in range(len(row)):
                 score = row[i] + scale[i] * theta[j, i]
                 spread = upper_quantile(upper_tail(score) / upper_tail(row[i]))
@@ -108,16 +112,41 @@ def to_z(factor: Floats, theta: Floats, z: Floats) -> None:
 
 @inner
 def log_prior_ratio(
-    factor: Floats, theta: Floats, group: Floats, out: Floats, walls: Floats
+    factor: Floats, whitener: Floats, bounded: Flags, theta: Floats, out: Floats, walls: Floats
 ) -> None:
     """The population's log density at theta, minus the approximation's. `walls` is scratch."""
-    out[:] = len(theta) * LOG_ROOT_2PI - log_population_normaliser(group)
+    out[:] = len(theta) * LOG_ROOT_2PI - log_population_normaliser(whitener, bounded)
     for j in range(len(theta)):
-        scale, mu, by_sigma = factor[j, j + 1], group[MU, j], 1 / group[SIGMA, j]
-        _walls(factor, theta, j, walls)
-        for i in range(len(out)):
-            score, deviation = walls[i] + scale[i] * theta[j, i], (theta[j, i] - mu) * by_sigma
-            out[i] += 0.5 * (score**2 - deviation**2) + log(_mass_above(walls[i]) / scale[i])
+        walls[:] = whitener[j, 0]
+        for k in range(j + 1):
+            weight = whitener[j, k + 1]
+            if weight:
+                for i in range(len(out)):
+                    walls[i] += weight * theta[k, i]
+        _add_product(out, -0.5, walls, walls)
+        scale = factor[j, j + 1]
+        if _walls(factor, theta, j, bounded[j], walls):
+            for i in range(len(out)):
+                score = walls[i] + scale[i] * theta[j, i]
+                out[i] += 0.5 * score**2 + log(_mass_above(walls[i]) / scale[i])
+        else:
+            for i in range(len(out)):
+                out[i] += 0.5 * (walls[i] + scale[i] * theta[j, i]) ** 2 - log(scale[i])
+
+
+@inner
+def log_summary_evidence(factor: Floats, whitener: Floats, total: Floats) -> float:
+    """The log of the sites' integral over an unbounded population. `total` is scratch."""
+    result = 0.0
+    total[:] = 0
+    for j in range(len(factor)):
+        result += len(total) * (math.log(whitener[j, j + 1]) - 0.5 * whitener[j, 0] ** 2)
+        shift, scale = factor[j, 0], factor[j, j + 1]
+        for i in range(len(total)):
+            total[i] += 0.5 * shift[i] ** 2 - log(scale[i])
+    for value in total:
+        result += value
+    return result
 
 
 @inner
@@ -142,13 +171,13 @@ def log_t_constant(size: int) -> float:
 
 
 @entry
-def whiten(sites: Floats, groups: Floats, thetas: Singles) -> Floats:
+def whiten(sites: Floats, whiteners: Floats, bounded: Flags, thetas: Singles) -> Floats:
     """`z` for each of a run's draws."""
     z, factor, theta = np.empty(thetas.shape), np.empty(sites.shape), np.empty(thetas[0].shape)
-    for draw in range(len(groups)):
+    for draw in range(len(whiteners)):
         for j in range(len(theta)):
             for i in range(len(theta[j])):
                 theta[j, i] = thetas[draw, j, i]
-        factorise(sites, groups[draw], factor)
-        to_z(factor, theta, z[draw])
+        factorise(sites, whiteners[draw], factor)
+        to_z(factor, bounded, theta, z[draw])
     return z

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fit.hierarchy.population import whiteners_of
+from fit.hierarchy.prior import Flags, GroupPrior
 from fit.likelihood import Likelihood, log_likelihoods, new_scratch
 from fit.numerics.compiled import Floats, Singles, inner
-from fit.sampling.approximation import factorise, log_prior_ratio, to_z
+from fit.sampling.approximation import factorise, log_prior_ratio, to_theta, to_z
 
 
 class State(NamedTuple):
@@ -17,6 +19,8 @@ class State(NamedTuple):
     """
 
     group: Floats
+    whitener: Floats  # always that of `group`
+    bounded: Flags
     theta: Floats
     log_likelihood: Floats
     factor: Floats
@@ -37,28 +41,37 @@ class Chain(NamedTuple):
     mixture_walls: Floats
 
 
-def new_chain(likelihood: Likelihood, group: Floats, theta: Floats) -> Chain:
-    chain = blank_chain(group, theta, new_scratch(likelihood))
+def new_chain(likelihood: Likelihood, prior: GroupPrior, group: Floats, theta: Floats) -> Chain:
+    whitener = whiteners_of(group[None], prior)[0]
+    chain = blank_chain(group, whitener, prior.bounded, theta, new_scratch(likelihood))
     chain.state.log_likelihood[:] = log_likelihoods(likelihood, theta)
     return chain
 
 
-def blank_chain(group: Floats, theta: Floats | Singles, scratch: Singles) -> Chain:
+def blank_chain(
+    group: Floats, whitener: Floats, bounded: Flags, theta: Floats | Singles, scratch: Singles
+) -> Chain:
     """A chain whose log-likelihoods are not yet known."""
     size, people = theta.shape
-    state, proposal, mixture = (_blank_state(group, t) for t in (theta, theta, theta[:, :0]))
+    state, proposal, mixture = (
+        _blank_state(group, whitener, bounded, values) for values in (theta, theta, theta[:, :0])
+    )
     return Chain(state, proposal, np.zeros(size), np.zeros(people), scratch, mixture, np.zeros(0))
 
 
 def with_mixtures(chain: Chain, columns: int) -> Chain:
-    mixture = _blank_state(chain.state.group, np.zeros((len(chain.point), columns)))
+    mixture = _blank_state(*chain.state[:3], np.zeros((len(chain.point), columns)))
+    # The mixtures always have the chain's own population.
+    mixture = mixture._replace(group=chain.state.group, whitener=chain.state.whitener)
     return chain._replace(mixture=mixture, mixture_walls=np.zeros(columns))
 
 
-def _blank_state(group: Floats, theta: Floats | Singles) -> State:
+def _blank_state(group: Floats, whitener: Floats, bounded: Flags, theta: Floats | Singles) -> State:
     size, people = theta.shape
     return State(
         np.array(group, dtype=np.float64, order="C"),
+        np.array(whitener, dtype=np.float64, order="C"),
+        bounded,
         np.array(theta, dtype=np.float64, order="C"),
         np.zeros(people),
         np.zeros((size, size + 1, people)),
@@ -75,13 +88,25 @@ def copy(source: Floats, target: Floats) -> None:
 
 @inner
 def locate(sites: Floats, state: State, walls: Floats) -> None:
-    factorise(sites, state.group, state.factor)
-    to_z(state.factor, state.theta, state.z)
-    log_prior_ratio(state.factor, state.theta, state.group, state.log_ratio, walls)
+    factorise(sites, state.whitener, state.factor)
+    to_z(state.factor, state.bounded, state.theta, state.z)
+    weigh(state, state, walls)
+
+
+@inner
+def from_z(state: State, z: Floats, into: State, walls: Floats) -> None:
+    """Set `into`'s theta and log ratio to those of `z`, under `state`'s group and factors."""
+    to_theta(state.factor, state.bounded, z, into.theta)
+    weigh(state, into, walls)
+
+
+@inner
+def weigh(state: State, into: State, walls: Floats) -> None:
+    log_prior_ratio(state.factor, state.whitener, state.bounded, into.theta, into.log_ratio, walls)
 
 
 @inner
 def store(group: Floats, theta: Floats, group_draw: Floats, theta_draw: Singles) -> None:
+    copy(group, group_draw)
     for j in range(len(theta)):
-        copy(group[:, j], group_draw[:, j])
         copy(theta[j], theta_draw[j])

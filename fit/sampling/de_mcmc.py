@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from fit.hierarchy.truncated_normal import GroupPrior
+from fit.hierarchy.prior import GroupPrior
+from fit.hierarchy.truncated_normal import describe, log_conditional, summarise
 from fit.likelihood import Likelihood, log_likelihoods, new_scratch
 from fit.numerics.compiled import Floats, Integers, Singles, entry, inner
 from fit.sampling.chain import copy
@@ -17,8 +18,6 @@ from fit.sampling.moves import (
     accept_participant,
     accepts,
     cross_over,
-    log_group_posterior,
-    summarise,
     two_of,
 )
 from fit.sampling.posterior import Posterior, Target
@@ -36,7 +35,7 @@ Population = tuple[Floats, Floats, Floats]
 def sample_as_published(target: Target, *, rng: Generator) -> Posterior:
     size, likelihood = len(target.start), target.likelihood
     thetas = target.scattered_starts(2 * size, rng=rng)
-    groups = target.wide_group() * np.exp(0.3 * rng.standard_normal((len(thetas), 2, size)))
+    groups = target.wide_groups(rng.standard_normal((len(thetas), 2, size)))
     population = groups, thetas, np.array([log_likelihoods(likelihood, t) for t in thetas])
     draws = (ITERATIONS - BURN_IN) // THINNING
     group_draws = np.empty((len(groups), draws, *groups.shape[1:]))
@@ -65,18 +64,19 @@ def _iterate(
     """Cross over every chain or, given a `ring`, offer each chain in it the next one's state."""
     groups, thetas, log_likelihood = population
     chains, size, people = thetas.shape
-    old_groups, old_thetas = groups.copy(), thetas.copy()
+    old_groups, old_thetas, whitener = groups.copy(), thetas.copy(), np.zeros((size, size + 1))
     for turn in range(len(ring) or chains):
         chain = ring[turn] if len(ring) else turn
         donor = ring[(turn + 1) % len(ring)] if len(ring) else chain
         for j in range(size):
             group, summary = groups[chain], summarise(thetas[chain, j])
-            current = log_group_posterior(group, j, summary, prior)
-            copy(old_groups[donor, :, j], group[:, j])
-            _perturb(group[:, j], groups[:, :, j], chain, donor, rng)
-            if not accepts(log_group_posterior(group, j, summary, prior) - current, rng):
-                copy(old_groups[chain, :, j], group[:, j])
-        state = groups[chain], thetas[chain], log_likelihood[chain]
+            current = log_conditional(group, j, summary, prior)
+            copy(old_groups[donor, j::size], group[j::size])
+            _perturb(group[j::size], groups[:, j::size], chain, donor, rng)
+            if not accepts(log_conditional(group, j, summary, prior) - current, rng):
+                copy(old_groups[chain, j::size], group[j::size])
+        describe(groups[chain], whitener)
+        state = whitener, prior.bounded, thetas[chain], log_likelihood[chain]
         for i in range(people):
             copy(old_thetas[donor, :, i], point)
             _perturb(point, thetas[:, :, i], chain, donor, rng)

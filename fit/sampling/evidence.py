@@ -15,12 +15,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from fit.hierarchy.truncated_normal import log_pin
+from fit.hierarchy.population import whiteners_of
 from fit.likelihood import Likelihood, evaluate, new_scratch
 from fit.numerics.compiled import Floats, Integers, Singles, entry
 from fit.sampling.approximation import log_t_constant
 from fit.sampling.chain import Chain, blank_chain, copy, locate, with_mixtures
 from fit.sampling.diagnostics import ess_mean, pooled
+from fit.sampling.group_proposals import group_proposal
 from fit.sampling.posterior import Posterior, Target
 from fit.sampling.proposals import (
     COMPONENTS,
@@ -31,7 +32,7 @@ from fit.sampling.proposals import (
     log_weight,
     place_in_mixture,
 )
-from fit.sampling.sites import fit_sites
+from fit.sampling.sites import best_sites, fit_sites
 
 # The variance of a log-likelihood estimate at which a bridge gains most from its time. It affects
 # only speed. A *particle* is one importance sample of one participant's parameters.
@@ -41,6 +42,8 @@ PILOT_DRAWS, PILOT_PARTICLES = 8, 32
 MIN_DRAWS, MAX_DRAWS = 48, 20_000
 # In likelihoods of one participant. A small study gets a small error for next to nothing.
 MIN_WORK, AMPLE_WORK = 200_000, 10_000_000
+# The factor by which particles are raised, and the most trials' densities for one draw.
+MORE_PARTICLES, MOST_TRIALS = 4, 6_000_000
 BATCH = 8
 
 
@@ -117,29 +120,42 @@ def estimate_evidence(
     weigher = _Weigher(target, posterior, slice(half), threads, rng)
     groups, thetas = pooled(posterior.groups[:, half:]), pooled(posterior.thetas[:, half:])
     order = rng.permutation(len(groups))
-    ess = float(ess_mean(posterior.groups[:, half:]).min())
+    groups, thetas, chains = (
+        groups[order],
+        thetas[order],
+        order * len(posterior.groups) // len(order),
+    )
+    ess, people = float(ess_mean(posterior.groups[:, half:]).min()), thetas.shape[2]
 
-    people = thetas.shape[2]
+    def with_particles(particles: int) -> Evidence:
+        # Once the posterior's draws are used up, more of the proposal's help less and less.
+        most = max(len(order), AMPLE_WORK // (2 * particles * people), int(40 / target_error**2))
+        most = min(most, MAX_DRAWS) if posterior.converged else MIN_DRAWS
+        wanted = int(np.clip(MIN_WORK // (2 * particles * people), MIN_DRAWS, len(order)))
+        at_posterior, at_proposal = np.empty(0), np.empty(0)
+        while True:
+            new = slice(len(at_posterior), wanted)
+            more = weigher.at_posterior(groups[new], thetas[new], particles)
+            at_posterior = np.append(at_posterior, more)
+            more = weigher.at_proposal(wanted - len(at_proposal), particles)
+            at_proposal = np.append(at_proposal, more)
+            evidence = bridge(at_posterior, at_proposal, chains[:wanted], ess)
+            evidence = replace(evidence, error=math.hypot(evidence.error, posterior.split_error))
+            if evidence.error <= target_error or wanted >= most:
+                return evidence
+            growth = np.clip(1.2 * (evidence.error / target_error) ** 2, 1.5, 4)
+            wanted = min(math.ceil(wanted * growth), most)
+
     particles = weigher.particles_for(min(BEST_NOISE, target_error**2 * ess))
-    # Once the posterior's draws are used up, more of the proposal's help less and less.
-    most = max(len(order), AMPLE_WORK // (2 * particles * people), int(40 / target_error**2))
-    most = min(most, MAX_DRAWS) if posterior.converged else MIN_DRAWS
-    wanted = int(np.clip(MIN_WORK // (2 * particles * people), MIN_DRAWS, len(order)))
-    at_posterior, at_proposal = np.empty(0), np.empty(0)
-    while True:
-        chosen = order[len(at_posterior) : wanted]
-        more = weigher.at_posterior(groups[chosen], thetas[chosen], particles)
-        at_posterior = np.append(at_posterior, more)
-        at_proposal = np.append(
-            at_proposal, weigher.at_proposal(wanted - len(at_proposal), particles)
-        )
-        chains = order[:wanted] * len(posterior.groups) // len(order)
-        evidence = bridge(at_posterior, at_proposal, chains, ess)
-        evidence = replace(evidence, error=math.hypot(evidence.error, posterior.split_error))
-        if evidence.error <= target_error or wanted >= most:
-            return evidence
-        growth = np.clip(1.2 * (evidence.error / target_error) ** 2, 1.5, 4)
-        wanted = min(math.ceil(wanted * growth), most)
+    evidence = with_particles(particles)
+    # Where participants' posteriors are curved, the pilot misses rare large weights. More particles
+    # then cost far less than another run of the chains.
+    while posterior.converged and evidence.error > target_error:
+        if MORE_PARTICLES * particles * target.likelihood.counts.sum() > MOST_TRIALS:
+            break
+        particles *= MORE_PARTICLES
+        evidence = with_particles(particles)
+    return evidence
 
 
 def bridge(at_posterior: Floats, at_proposal: Floats, chains: Integers, ess: float) -> Evidence:
@@ -198,74 +214,47 @@ class _Weigher:
         self.target, self.threads, self.rng = target, threads, rng
         self.groups = pooled(posterior.groups[:, fitted_to])
         self.thetas = pooled(posterior.thetas[:, fitted_to])
-        self.sites = fit_sites(self.groups, self.thetas, rounds=4)
+        whiteners = self.whiteners = whiteners_of(self.groups, target.prior)
+        self.sites = fit_sites(whiteners, target.prior.bounded, self.thetas, rounds=4)
+        if target.prior.is_multivariate:
+            self.sites = best_sites(target.likelihood, self.sites, whiteners, self.thetas)
         self.modes = posterior.modes.with_ordinary(self.sites)
-        # The group's proposal is built like a participant's, with the prior as its population.
-        self.normals = np.ascontiguousarray(target.prior.normals.reshape(-1, 2).T)
-        self.group_site = fit_sites(
-            np.repeat(self.normals[None], len(self.groups), axis=0),
-            self.groups.reshape(len(self.groups), -1, 1).astype(np.float32),
-            rounds=8,
-        )
+        self.proposal = group_proposal(self.groups, self.thetas, target.prior, rng)
 
     def particles_for(self, noise: float) -> int:
         """How many particles each participant needs for a log-likelihood of this variance."""
         chosen = self.rng.choice(len(self.groups), PILOT_DRAWS)
-        pilot = self._integrate(self.groups[chosen], None, PILOT_PARTICLES)
+        pilot = self._integrate(self.whiteners[chosen], None, PILOT_PARTICLES)
         needed = math.ceil(pilot[:, 1].mean() * PILOT_PARTICLES / noise)
         return max(needed, PILOT_PARTICLES // 2)
 
     def at_posterior(self, groups: Floats, thetas: Singles, particles: int) -> Floats:
         if not len(groups):
             return np.empty(0)
-        _, weights = self._group_weights(groups, redraw=False)
-        return weights + self._integrate(groups, thetas, particles)[:, 0]
+        estimates = self._integrate(whiteners_of(groups, self.target.prior), thetas, particles)
+        return self.proposal.weigh(groups, self.rng) + estimates[:, 0]
 
     def at_proposal(self, count: int, particles: int) -> Floats:
-        groups, weights = self._group_weights(self.groups[[0] * count], redraw=True)
+        whiteners, weights = self.proposal.draw(count, self.rng)
         possible = np.isfinite(weights)
-        weights[possible] += self._integrate(groups[possible], None, particles)[:, 0]
+        weights[possible] += self._integrate(whiteners[possible], None, particles)[:, 0]
         return np.where(possible, weights, -np.inf)
 
-    def _group_weights(self, groups: Floats, *, redraw: bool) -> tuple[Floats, Floats]:
-        chain = self._chain(self.normals, groups.reshape(len(groups), -1).T)
-        sites = np.repeat(self.group_site, len(groups), axis=2)
-        weights = weigh_points(sites, chain, redraw, self.rng)
-        groups = np.ascontiguousarray(chain.state.theta.T).reshape(groups.shape)
-        # `weigh_points` knows the prior's normals, but not its wall at 0 or its pin.
-        possible = groups.min(axis=(1, 2)) > 0
-        weights[possible] += [log_pin(group, self.target.prior) for group in groups[possible]]
-        weights[~possible] = -np.inf
-        return groups, weights
+    def _integrate(self, whiteners: Floats, thetas: Singles | None, particles: int) -> Floats:
+        likelihood, prior = self.target.likelihood, self.target.prior
 
-    def _integrate(self, groups: Floats, thetas: Singles | None, particles: int) -> Floats:
         def batch(start: int, rng: np.random.Generator) -> list[tuple[float, float]]:
-            chain, results = self._chain(groups[start], self.thetas[0]), []
+            state = self.groups[0], whiteners[start], prior.bounded, self.thetas[0]
+            chain, results = blank_chain(*state, new_scratch(likelihood)), []
             chain = with_mixtures(chain, self.modes.sites.shape[2])
-            for row in range(start, min(start + BATCH, len(groups))):
-                chain.state.group[:] = groups[row]
+            for row in range(start, min(start + BATCH, len(whiteners))):
+                chain.state.whitener[:] = whiteners[row]
                 if thetas is not None:
                     chain.state.theta[:] = thetas[row]
                 arguments = (self.sites, self.modes, chain, particles, thetas is not None, rng)
-                results.append(integrate_participants(self.target.likelihood, *arguments))
+                results.append(integrate_participants(likelihood, *arguments))
             return results
 
-        starts = range(0, len(groups), BATCH)
+        starts = range(0, len(whiteners), BATCH)
         batches = self.threads.map(batch, starts, self.rng.spawn(len(starts)))
         return np.array([result for results in batches for result in results]).reshape(-1, 2)
-
-    def _chain(self, group: Floats, theta: Floats | Singles) -> Chain:
-        return blank_chain(group, theta, new_scratch(self.target.likelihood))
-
-
-@entry
-def weigh_points(sites: Floats, chain: Chain, redraw: bool, rng: Generator) -> Floats:
-    """Log population density over proposal density for the chain's theta, redrawn if asked."""
-    state = chain.state
-    locate(sites, state, chain.walls)
-    if redraw:
-        draw(state, state, chain.walls, rng)
-    weights = np.empty(len(state.log_ratio))
-    for i in range(len(weights)):
-        weights[i] = log_weight(state, i) + log_t_constant(len(state.theta))
-    return weights

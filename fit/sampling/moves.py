@@ -8,27 +8,18 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from fit.hierarchy.truncated_normal import (
-    MU,
-    SIGMA,
-    GroupPrior,
-    log_group_prior,
-    log_kernel,
-    log_normaliser,
-    log_pin,
-    log_population_kernel,
-)
+from fit.hierarchy.population import describe, log_group_prior, log_population_kernel
+from fit.hierarchy.prior import Flags, GroupPrior
 from fit.likelihood import Likelihood, evaluate
 from fit.numerics.compiled import Floats, Singles, inner
 from fit.sampling.approximation import (
     DEGREES_OF_FREEDOM,
     factorise,
     log_normal_over_t,
-    log_prior_ratio,
+    log_summary_evidence,
     squared_length,
-    to_theta,
 )
-from fit.sampling.chain import Chain, State, copy
+from fit.sampling.chain import Chain, copy, from_z
 from fit.sampling.proposals import (
     COMPONENTS,
     TwoModes,
@@ -49,18 +40,19 @@ def accepts(log_ratio: float, rng: Generator) -> bool:
 @inner
 def accept_participant(
     likelihood: Likelihood,
-    state: tuple[Floats, Floats, Floats],
+    state: tuple[Floats, Flags, Floats, Floats],
     i: int,
     point: Floats,
     log_jacobian: float,
     scratch: Singles,
     rng: Generator,
 ) -> bool:
-    """Accept or reject a proposal for participant i, given a `State`'s first three fields."""
-    group, theta, log_likelihood = state
-    prior_change = log_population_kernel(point, group) - log_population_kernel(theta[:, i], group)
+    """Accept or reject a proposal for participant i, given a `State`'s fields 1 to 4."""
+    whitener, bounded, theta, log_likelihood = state
+    prior_change = log_population_kernel(point, whitener, bounded)
+    prior_change -= log_population_kernel(theta[:, i], whitener, bounded)
     # Such points are hopeless and slow to evaluate. The rule is symmetric, and so biases nothing.
-    if abs(prior_change) > MAX_PRIOR_CHANGE:
+    if not abs(prior_change) <= MAX_PRIOR_CHANGE:
         return False
     proposed = evaluate(likelihood, i, point, scratch)
     if not accepts(proposed - log_likelihood[i] + prior_change + log_jacobian, rng):
@@ -84,13 +76,34 @@ def cross_over(
 
 
 @inner
-def cross_over_logs(point: Floats, first: Floats, second: Floats, scale: float) -> float:
-    """The same in logarithms, which follows ridges of proportion. Returns the log Jacobian."""
+def cross_over_logs(
+    point: Floats, first: Floats, second: Floats, scale: float, bounded: Flags
+) -> float:
+    """The same in bounded parameters' logs, for ridges of proportion. Returns the log Jacobian."""
     log_jacobian = 0.0
     for j in range(len(point)):
+        if not bounded[j]:
+            point[j] += scale * (first[j] - second[j])
+            continue
         log_factor = scale * math.log(first[j] / second[j])
         point[j] *= math.exp(log_factor)
         log_jacobian += log_factor
+    return log_jacobian
+
+
+@inner
+def step_along(point: Floats, line: Floats, length: float, is_log: Flags) -> float:
+    """A step in the natural units of the coefficients that are logs. Returns the log Jacobian.
+
+    A threshold trades off against t0 along a straight line in seconds, which their logs bend.
+    """
+    log_jacobian = 0.0
+    for j in range(len(point)):
+        step = length * line[j]
+        if is_log[j]:
+            step = math.log1p(step * math.exp(-point[j]))
+            log_jacobian -= step
+        point[j] += step
     return log_jacobian
 
 
@@ -138,8 +151,7 @@ def crank_nicolson(
         kept, fresh = math.sqrt(1 - steps[i] ** 2), steps[i] * math.sqrt(spread)
         for j in range(size):
             proposal.z[j, i] = kept * state.z[j, i] + fresh * rng.standard_normal()
-    to_theta(state.factor, proposal.z, proposal.theta)
-    log_prior_ratio(state.factor, proposal.theta, state.group, proposal.log_ratio, chain.walls)
+    from_z(state, proposal.z, proposal, chain.walls)
     for i in range(people):
         before, after = squared_length(state.z[:, i]), squared_length(proposal.z[:, i])
         if before + after == np.inf:
@@ -157,9 +169,16 @@ def crank_nicolson(
 
 @inner
 def non_centred_update(
-    likelihood: Likelihood, prior: GroupPrior, sites: Floats, chain: Chain, rng: Generator
+    likelihood: Likelihood,
+    prior: GroupPrior,
+    sites: Floats,
+    chain: Chain,
+    bias: float,
+    rng: Generator,
 ) -> bool:
-    """Accept or reject a symmetric `proposal.group`, which takes the participants along.
+    """Accept or reject `proposal.group`, which takes the participants along.
+
+    `bias` is the log of how much likelier that proposal was than its reverse would be.
 
     This is a non-centred update (Papaspiliopoulos, Roberts and Sköld 2007), with `z` as the
     participants' non-centred parameters.
@@ -168,14 +187,11 @@ def non_centred_update(
     part of `log_ratio`. The state must be located, and stays so.
     """
     state, proposal = chain.state, chain.proposal
-    change = log_group_prior(proposal.group, prior) - log_group_prior(state.group, prior)
-    if change == -np.inf:
+    change = _change_of_prior(prior, chain) - bias
+    if not change > -np.inf:
         return False
-    factorise(sites, proposal.group, proposal.factor)
-    to_theta(proposal.factor, state.z, proposal.theta)
-    log_prior_ratio(
-        proposal.factor, proposal.theta, proposal.group, proposal.log_ratio, chain.walls
-    )
+    factorise(sites, proposal.whitener, proposal.factor)
+    from_z(proposal, state.z, proposal, chain.walls)
     for i in range(len(state.log_ratio)):
         if squared_length(state.z[:, i]) == np.inf:
             return False
@@ -190,24 +206,86 @@ def non_centred_update(
 
 
 @inner
+def walk_on_summaries(
+    prior: GroupPrior, sites: Floats, chain: Chain, choices: Floats, count: int, rng: Generator
+) -> float:
+    """Propose a multivariate group by many Metropolis steps that touch no trial.
+
+    This is a surrogate transition (Liu 2001), on the posterior that the sites imply with the
+    participants integrated out. It leaves a funnel, where an SD is near 0, as easily as any place.
+
+    `choices` has each position's cumulative chance of being moved, and the size of its steps.
+    Returns the `bias` for `non_centred_update`.
+    """
+    group, size = chain.proposal.group, len(prior.bounded)
+    copy(chain.state.group, group)
+    at_start = current = _summary_posterior(prior, sites, chain)
+    for _ in range(count):
+        k, chance = 0, rng.random()
+        while choices[0, k] < chance:
+            k += 1
+        first, last, log_jacobian = k, k, 0.0
+        step = choices[1, k] * rng.standard_normal() * 10 ** (0.3 - 0.7 * rng.random())
+        if size <= k < 2 * size:
+            # The SD itself takes the step, as its log has a long tail.
+            step = math.log(abs(1 + step * math.exp(-group[k])))
+            log_jacobian = -step
+            # The SDs of one term's contrasts are tied by their prior, so they often move together.
+            if rng.random() < 0.7:
+                first = last = size + prior.terms[k - size]
+                while last + 1 < 2 * size and size + prior.terms[last + 1 - size] == first:
+                    last += 1
+        for j in range(first, last + 1):
+            group[j] += step
+        proposed = _summary_posterior(prior, sites, chain)
+        if accepts(proposed - current + log_jacobian, rng):
+            current = proposed
+        else:
+            for j in range(first, last + 1):
+                group[j] -= step
+    return current - at_start
+
+
+@inner
+def _summary_posterior(prior: GroupPrior, sites: Floats, chain: Chain) -> float:
+    proposal = chain.proposal
+    describe(proposal.group, prior, proposal.whitener)
+    factorise(sites, proposal.whitener, proposal.factor)
+    evidence = log_summary_evidence(proposal.factor, proposal.whitener, chain.walls)
+    return evidence + log_group_prior(proposal.group, proposal.whitener, prior)
+
+
+@inner
 def scale_move(
-    likelihood: Likelihood, prior: GroupPrior, chain: Chain, log_factors: Floats, rng: Generator
+    likelihood: Likelihood, prior: GroupPrior, chain: Chain, steps: Floats, rng: Generator
 ) -> bool:
-    """Accept or reject multiplying each parameter, for the group and everyone, by its own factor.
+    """Accept or reject a step in each parameter, or a bounded one's log, for group and people.
 
     Thresholds, drifts and their SDs can grow together with little change in behaviour, and only
     much data pins that scale down. The participants' Jacobian cancels their population density.
     """
     state, proposal = chain.state, chain.proposal
-    change = -log_group_prior(state.group, prior)
-    for j in range(len(log_factors)):
-        factor = math.exp(log_factors[j])
-        change += 2 * log_factors[j]
-        for level in (MU, SIGMA):
-            proposal.group[level, j] = factor * state.group[level, j]
+    change, size = 0.0, len(steps)
+    copy(state.group, proposal.group)
+    for j in range(size):
+        factor, shift = 1.0, steps[j]
+        if prior.bounded[j]:
+            factor, shift = math.exp(steps[j]), 0.0
+            change += 2 * steps[j]
+        proposal.group[j] = factor * state.group[j] + shift
+        proposal.group[size + j] *= factor
         for i in range(len(state.log_likelihood)):
-            proposal.theta[j, i] = factor * state.theta[j, i]
-    return _accept_everyone(likelihood, chain, change + log_group_prior(proposal.group, prior), rng)
+            proposal.theta[j, i] = factor * state.theta[j, i] + shift
+    return _accept_everyone(likelihood, chain, change + _change_of_prior(prior, chain), rng)
+
+
+@inner
+def _change_of_prior(prior: GroupPrior, chain: Chain) -> float:
+    """From the state's group to the proposal's, whose whitener it fills."""
+    state, proposal = chain.state, chain.proposal
+    describe(proposal.group, prior, proposal.whitener)
+    after = log_group_prior(proposal.group, proposal.whitener, prior)
+    return after - log_group_prior(state.group, state.whitener, prior)
 
 
 @inner
@@ -221,56 +299,8 @@ def _accept_everyone(likelihood: Likelihood, chain: Chain, change: float, rng: G
     if not accepts(change, rng):
         return False
     copy(proposal.log_likelihood, state.log_likelihood)
+    copy(proposal.group, state.group)
     for j in range(len(state.theta)):
-        copy(proposal.group[:, j], state.group[:, j])
+        copy(proposal.whitener[j], state.whitener[j])
         copy(proposal.theta[j], state.theta[j])
     return True
-
-
-@inner
-def summarise(values: Floats) -> tuple[int, float, float]:
-    """Count, mean and sum of squared deviations: all that group parameters see of participants."""
-    mean = squares = 0.0
-    for value in values:
-        mean += value / len(values)
-    for value in values:
-        squares += (value - mean) ** 2
-    return len(values), mean, squares
-
-
-@inner
-def log_group_posterior(
-    group: Floats, j: int, summary: tuple[int, float, float], prior: GroupPrior
-) -> float:
-    """The density of parameter j's mu and sigma given all else, up to a constant."""
-    mu, sigma, normals = group[MU, j], group[SIGMA, j], prior.normals
-    if mu <= 0 or sigma <= 0:
-        return -np.inf
-    people, mean, squares = summary
-    total = -(squares + people * (mean - mu) ** 2) / (2 * sigma**2)
-    total += log_kernel(mu, normals[MU, j, 0], normals[MU, j, 1])
-    total += log_kernel(sigma, normals[SIGMA, j, 0], normals[SIGMA, j, 1])
-    return total - people * log_normaliser(mu, sigma) + log_pin(group, prior)
-
-
-@inner
-def update_group(prior: GroupPrior, state: State, rounds: int, rng: Generator) -> None:
-    """Random walks on each mu and log sigma with the participants fixed. No trial is touched."""
-    group = state.group
-    for j in range(len(state.theta)):
-        summary = summarise(state.theta[j])
-        current = log_group_posterior(group, j, summary, prior)
-        for turn in range(2 * rounds):
-            # Given n people, mu has an SD of sigma / sqrt(n), and log sigma one of 0.7 / sqrt(n).
-            # A uniform step of up to 4 of those has an SD of 2.3, near the best for a random walk.
-            level, step = turn % 2, (8 * rng.random() - 4) / math.sqrt(summary[0])
-            before, log_jacobian = group[level, j], 0.0 if level == MU else 0.7 * step
-            if level == MU:
-                group[MU, j] = abs(before + step * group[SIGMA, j])
-            else:
-                group[SIGMA, j] *= math.exp(log_jacobian)
-            proposed = log_group_posterior(group, j, summary, prior)
-            if accepts(proposed - current + log_jacobian, rng):
-                current = proposed
-            else:
-                group[level, j] = before

@@ -1,12 +1,13 @@
 """What a sampler is given, what it returns, and when that counts as converged."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fit.hierarchy.truncated_normal import GroupPrior
+from fit.hierarchy.population import as_reported, independent_group, relative_scales
+from fit.hierarchy.prior import GroupPrior
 from fit.likelihood import Likelihood
 from fit.numerics.compiled import Floats, Integers, Singles
 from fit.sampling.diagnostics import ess_tail, rhat_and_ess
@@ -20,17 +21,20 @@ MAX_PARTICIPANT_RHAT = 1.05
 MIN_PARTICIPANT_SHARE = 0.99
 # Above this R-hat, some chain has hardly visited one of a participant's modes.
 STUCK_RHAT = 1.1
+# Correlations can number in the hundreds, so they have the participants' R-hat, and this ESS.
+MIN_CORRELATION_ESS = 200
+# The scattered points that tune a chain's first moves.
+STARTS = 64
 
 
 @dataclass(frozen=True)
-class Scout:
-    """What a *scout* needs: a short chain that is kept within one mode, in order to map it.
+class Scouts:
+    """What *scouts* need: short chains that each stay within one mode, in order to map it."""
 
-    The likelihood is that of a target's `two_moded` people, and 0 outside the mode.
-    """
-
-    likelihood: Likelihood
-    start: Floats
+    people: Integers  # the participants who may have two modes
+    # For each mode: their likelihood, which may be 0 outside it, and points in it, shaped
+    # draw x parameter x participant.
+    modes: tuple[tuple[Likelihood, Floats], ...]
 
 
 @dataclass(frozen=True)
@@ -38,28 +42,49 @@ class Target:
     likelihood: Likelihood
     prior: GroupPrior
     start: Floats  # parameter x participant: plausible values, around which chains begin
-    # The participants who may have two modes, and a way to map each mode.
-    two_moded: Integers = field(default_factory=lambda: np.empty(0, dtype=np.int64))
-    scouts: tuple[Scout, ...] = ()
+    # How far each unbounded parameter is scattered at the start. Bounded ones' logs go 0.3.
+    scatter: Floats
     # The parameter that shows how far all can grow together, such as a threshold.
     scale_parameter: int = -1
+    # A model whose starts are good, and whose modes are known, saves the search for them.
+    known_modes: Scouts | None = None
+    # The parameters that are the logs of something that trades off in its own unit.
+    logs: tuple[int, ...] = ()
+
+    def moved(self, values: Floats, steps: Floats) -> Floats:
+        """`values`, shaped like `start`, after so many `steps` of the scatter."""
+        scaled, shifted = values * np.exp(0.3 * steps), values + self.scatter[:, None] * steps
+        return np.where(self.prior.bounded[:, None], scaled, shifted)
 
     def scattered_starts(self, count: int, *, rng: np.random.Generator) -> Floats:
-        return self.start * np.exp(0.3 * rng.standard_normal((count, *self.start.shape)))
+        return self.moved(self.start, rng.standard_normal((count, *self.start.shape)))
 
-    def wide_group(self) -> Floats:
-        """Group parameters that leave participants free to find their own values."""
-        return np.stack([self.start.mean(axis=1)] * 2)
+    def wide_groups(self, steps: Floats) -> Floats:
+        """Groups that leave participants free to find their own values.
+
+        Their means and SDs are moved by `steps`, which is group x (mu or sigma) x parameter.
+        """
+        mean = self.start.mean(axis=1)
+        mu = self.moved(mean[:, None], steps[:, 0, :, None])[..., 0]
+        sigma = np.where(self.prior.bounded, mean, 3 * self.scatter) * np.exp(0.3 * steps[:, 1])
+        return independent_group(mu, sigma, self.prior)
 
 
 @dataclass(frozen=True)
 class Posterior:
-    groups: Floats  # chain x draw x (mu or sigma) x parameter
+    groups: Floats  # chain x draw x position in `group`
     thetas: Singles  # chain x draw x parameter x participant
     modes: TwoModes
     sweeps: int  # per chain, with warm-up
     min_ess: int = MIN_GROUP_ESS
     max_split_error: float = math.inf
+
+    def as_reported(self, prior: GroupPrior) -> "Posterior":
+        """The same draws in the terms of the results, from which no chain could go on."""
+        thetas = self.thetas
+        if len(prior.relative):
+            thetas = thetas * relative_scales(self.groups, prior)[..., None].astype(np.float32)
+        return replace(self, groups=as_reported(self.groups, prior), thetas=thetas)
 
     @cached_property
     def group_diagnostics(self) -> tuple[Floats, Floats]:
@@ -83,10 +108,13 @@ class Posterior:
     @cached_property
     def group_converged(self) -> bool:
         rhat, ess = self.group_diagnostics
+        size = 2 * self.thetas.shape[2]
         return bool(
-            rhat.max() <= MAX_GROUP_RHAT
-            and ess.min() >= self.min_ess
-            and ess_tail(self.groups).min() >= self.min_ess
+            rhat[:size].max() <= MAX_GROUP_RHAT
+            and ess[:size].min() >= self.min_ess
+            and (rhat[size:] <= MAX_PARTICIPANT_RHAT).all()
+            and (ess[size:] >= MIN_CORRELATION_ESS).all()
+            and ess_tail(self.groups[..., :size]).min() >= self.min_ess
         )
 
     @property

@@ -15,11 +15,9 @@ from fit.numerics.compiled import Floats, Integers, inner
 from fit.sampling.approximation import (
     DEGREES_OF_FREEDOM,
     log_normal_over_t,
-    log_prior_ratio,
     squared_length,
-    to_theta,
 )
-from fit.sampling.chain import Chain, State, copy, locate
+from fit.sampling.chain import Chain, State, copy, from_z, locate
 
 COMPONENTS = 3
 
@@ -48,8 +46,7 @@ def draw(state: State, into: State, walls: Floats, rng: Generator) -> None:
         spread = math.sqrt(DEGREES_OF_FREEDOM / (2 * rng.standard_gamma(DEGREES_OF_FREEDOM / 2)))
         for j in range(size):
             into.z[j, i] = spread * rng.standard_normal()
-    to_theta(state.factor, into.z, into.theta)
-    log_prior_ratio(state.factor, into.theta, state.group, into.log_ratio, walls)
+    from_z(state, into.z, into, walls)
 
 
 @inner
@@ -67,8 +64,6 @@ def log_weight(state: State, i: int) -> float:
 @inner
 def place_in_mixture(modes: TwoModes, chain: Chain) -> None:
     """Locate `chain.mixture` at the chain's own state."""
-    for j in range(len(chain.state.theta)):
-        copy(chain.state.group[:, j], chain.mixture.group[:, j])
     for column in range(COMPONENTS * len(modes.people)):
         copy(
             chain.state.theta[:, modes.people[column // COMPONENTS]], chain.mixture.theta[:, column]

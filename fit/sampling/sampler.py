@@ -7,11 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fit.hierarchy.truncated_normal import MU, SIGMA
+from fit.hierarchy.population import independent_group, moments_of, whiteners_of
+from fit.hierarchy.prior import MU
 from fit.numerics.compiled import Floats
 from fit.sampling.adaptation import first_tuning, release_group, retune
 from fit.sampling.chain import new_chain, with_mixtures
-from fit.sampling.posterior import MIN_GROUP_ESS, Posterior, Target
+from fit.sampling.diagnostics import pooled
+from fit.sampling.exploration import find_modes, settle
+from fit.sampling.posterior import MIN_GROUP_ESS, STARTS, Posterior, Target
 from fit.sampling.proposals import TwoModes
 from fit.sampling.sweeps import Record, new_record, sweep
 
@@ -28,37 +31,38 @@ SCOUT_WIDTH = 1.5
 # Each chain keeps between this many draws and twice as many, by thinning as it goes.
 DRAWS = 320
 FIRST_THINNING = 4
-# Each chain starts each group parameter at one of these multiples of a plausible value.
-START_FACTORS = (0.5, 0.8, 1.25, 2.0)
-CHAINS = len(START_FACTORS)
+# Each chain starts each group parameter one of these many steps of `Target.scatter` from a
+# plausible value. A positive parameter then starts at between half and twice that value.
+START_STEPS = (-2.3, -0.75, 0.75, 2.3)
+CHAINS = len(START_STEPS)
 # Compiled code cannot be interrupted, so it runs this many sweeps at a time.
 SWEEPS_PER_CALL = 200
 
 
 class Chains:
     def __init__(
-        self, target: Target, group: Floats | None, threads: Executor, rng: np.random.Generator
+        self,
+        target: Target,
+        groups: Floats,
+        starts: Floats,
+        threads: Executor,
+        rng: np.random.Generator,
     ) -> None:
-        """All chains start at `group`. Without one they start far apart, as R-hat assumes."""
-        starts = target.scattered_starts(64, rng=rng)
+        """Each chain begins at one of `groups` and `starts`. All `starts` tune the first moves."""
         self.target, self.threads, self.sweeps = target, threads, 0
-        self.tuning = first_tuning(starts)
-        if group is None:
-            factors = rng.permuted(np.tile(START_FACTORS, (2, len(target.start), 1)), axis=2)
-            factors = np.moveaxis(factors, 2, 0)
-            groups, thetas = (
-                target.wide_group() * factors,
-                starts[:CHAINS] * factors[:, MU, :, None],
-            )
-        else:
-            groups, thetas = np.array([group] * CHAINS), starts[:CHAINS]
+        self.tuning = first_tuning(
+            starts, groups.shape[1], np.isin(range(len(target.start)), target.logs)
+        )
         self.chains = [
-            new_chain(target.likelihood, *start) for start in zip(groups, thetas, strict=True)
+            new_chain(target.likelihood, target.prior, *start)
+            for start in zip(groups, starts[:CHAINS], strict=True)
         ]
         self.rngs = rng.spawn(CHAINS)
 
     def run(self, draws: int, thin: int) -> Record:
-        record = new_record(CHAINS, draws, *self.target.start.shape)
+        record = new_record(
+            CHAINS, draws, len(self.chains[0].state.group), *self.target.start.shape
+        )
         step = max(1, SWEEPS_PER_CALL // thin)
         for start in range(0, draws, step):
             parts = [record.part(chain, slice(start, start + step)) for chain in range(CHAINS)]
@@ -74,7 +78,7 @@ class Chains:
         """Retune after each window, and return the last one's draws."""
         for draws, thin in windows:
             record = self.run(draws, thin)
-            self.tuning = retune(self.tuning, record, self.target.scale_parameter, settled=settled)
+            self.tuning = retune(self.tuning, record, self.target, settled=settled)
         return record
 
     def use_modes(self, modes: TwoModes) -> None:
@@ -95,12 +99,12 @@ def sample(
 
     The number of threads does not change the draws.
     """
-    chains = Chains(target, None, threads, rng)
+    chains = _far_apart(target, threads, rng)
     chains.warm_up(HELD_WINDOWS, settled=False)
     chains.tuning = release_group(chains.tuning)
     chains.warm_up(EARLY_WINDOWS, settled=False)
     for windows in (SETTLED_WINDOWS[:1], SETTLED_WINDOWS[1:]):
-        _scout(chains, chains.warm_up(windows, settled=True).groups, rng)
+        _scout(chains, chains.warm_up(windows, settled=True), rng)
 
     thin = int(np.clip((max_sweeps - chains.sweeps) // DRAWS, 1, FIRST_THINNING))
     while True:
@@ -108,7 +112,7 @@ def sample(
         posterior = Posterior(
             *record[:2], chains.tuning.modes, chains.sweeps, min_ess, max_split_error
         )
-        far_off = posterior.group_diagnostics[1].min() < MIN_GROUP_ESS / 3
+        far_off = posterior.group_diagnostics[1][: 2 * len(target.start)].min() < MIN_GROUP_ESS / 3
         if not far_off or chains.sweeps + 4 * DRAWS * thin > max_sweeps:
             posterior = _extend(chains, posterior, began, thin, max_sweeps)
             yield posterior
@@ -117,8 +121,8 @@ def sample(
             return
         # These draws become more warm-up, since tuning must not change within the kept ones.
         record = record._replace(groups=posterior.groups, thetas=posterior.thetas)
-        chains.tuning = retune(chains.tuning, record, target.scale_parameter, settled=True)
-        _scout(chains, posterior.groups, rng)
+        chains.tuning = retune(chains.tuning, record, target, settled=True)
+        _scout(chains, record, rng)
 
 
 def _rerun_thinning(sweeps: int) -> int:
@@ -126,20 +130,34 @@ def _rerun_thinning(sweeps: int) -> int:
     return math.ceil(1.5 * sweeps / DRAWS)
 
 
-def _scout(chains: Chains, groups: Floats, rng: np.random.Generator) -> None:
+def _far_apart(target: Target, threads: Executor, rng: np.random.Generator) -> Chains:
+    """Chains whose groups and participants start far apart, as R-hat assumes."""
+    starts = target.scattered_starts(STARTS, rng=rng)
+    steps = np.moveaxis(rng.permuted(np.tile(START_STEPS, (2, len(target.start), 1)), axis=2), 2, 0)
+    groups = target.wide_groups(steps)
+    starts[:CHAINS] = target.moved(starts[:CHAINS], steps[:, MU, :, None])
+    if target.known_modes is None:
+        starts = settle(target, groups, starts[:CHAINS], threads, rng)
+    return Chains(target, groups, starts, threads, rng)
+
+
+def _scout(chains: Chains, record: Record, rng: np.random.Generator) -> None:
     """Summarise each mode from chains of its own, with the group held among its recent draws."""
-    if not (target := chains.target).scouts:
+    target, whiteners = chains.target, whiteners_of(pooled(record.groups), chains.target.prior)
+    mu, covariance = (each.mean(axis=0) for each in moments_of(whiteners))
+    group = independent_group(mu, SCOUT_WIDTH * np.sqrt(np.diag(covariance)), target.prior)
+    scouts = target.known_modes or find_modes(target, group, record.thetas, chains.threads, rng)
+    if not len(scouts.people):
         return
-    sigma = SCOUT_WIDTH * np.sqrt((groups[:, :, SIGMA] ** 2).mean(axis=(0, 1)))
-    group, sites = np.array([groups[:, :, MU].mean(axis=(0, 1)), sigma]), []
-    for scout in target.scouts:
-        fenced = Target(scout.likelihood, target.prior, scout.start)
-        scouts = Chains(fenced, group, chains.threads, rng)
-        scouts.warm_up(HELD_WINDOWS, settled=False)
-        scouts.warm_up(SCOUT_WINDOWS, settled=True)
-        sites.append(scouts.tuning.sites)
-    columns = np.stack([*sites, chains.tuning.sites[..., target.two_moded]], axis=3)
-    chains.use_modes(TwoModes(target.two_moded, columns.reshape(*columns.shape[:2], -1)))
+    sites = []
+    for likelihood, starts in scouts.modes:
+        within = replace(target, likelihood=likelihood, start=starts[0])
+        mappers = Chains(within, np.array([group] * CHAINS), starts, chains.threads, rng)
+        mappers.warm_up(HELD_WINDOWS, settled=False)
+        mappers.warm_up(SCOUT_WINDOWS, settled=True)
+        sites.append(mappers.tuning.sites)
+    columns = np.stack([*sites, chains.tuning.sites[..., scouts.people]], axis=3)
+    chains.use_modes(TwoModes(scouts.people, columns.reshape(*columns.shape[:2], -1)))
 
 
 def _extend(

@@ -2,16 +2,20 @@
 
 import numpy as np
 
-from fit.hierarchy.truncated_normal import MU, SIGMA
+from fit.hierarchy.population import moments_of
+from fit.hierarchy.prior import Flags
+from fit.likelihood import Likelihood, log_likelihoods
 from fit.numerics.compiled import Floats, Singles
 from fit.sampling.approximation import MAX_Z, whiten
+from fit.sampling.diagnostics import spaced
 
 # A parameter is weak if the data raise its precision by less than this factor. Tuned for speed.
 WEAK = 1.5
+JUDGED_DRAWS = 64
 
 
 def fit_sites(
-    groups: Floats, thetas: Singles, sites: Floats | None = None, rounds: int = 2
+    whiteners: Floats, bounded: Flags, thetas: Singles, sites: Floats | None = None, rounds: int = 2
 ) -> Floats:
     """Sites under which the draws' z have mean 0 and unit covariance.
 
@@ -19,23 +23,80 @@ def fit_sites(
     properties of the likelihood. It only gives a start, where no `sites` are passed.
     """
     size = thetas.shape[1]
-    prior_precision = 1 / (groups[:, SIGMA] ** 2).mean(axis=0)
-    prior_shift = prior_precision * groups[:, MU].mean(axis=0)
+    prior_mean, prior_covariance = (each.mean(axis=0) for each in moments_of(whiteners))
+    prior_precision = np.linalg.inv(prior_covariance)
+    prior_shift = prior_precision @ prior_mean
     if sites is None:
         mean, covariance = _moments(thetas)
-        precision = np.linalg.inv(covariance + np.diag(1e-8 / prior_precision))
+        precision = np.linalg.inv(covariance + 1e-8 * prior_covariance)
         sites = _as_sites(mean, precision, prior_shift, prior_precision)
     for _ in range(rounds):
-        lower = np.tril(sites[:, 1:].transpose(2, 0, 1))
-        precision = lower + np.tril(lower, -1).mT + np.diag(prior_precision)
+        precision = _precisions(sites) + prior_precision
         mean = np.linalg.solve(precision, (prior_shift - sites[:, 0].T)[..., None])[..., 0]
         # Lower-triangular, with factor' factor = precision.
         factor = np.linalg.cholesky(precision[:, ::-1, ::-1])[:, ::-1, ::-1].mT
-        z_mean, z_covariance = _moments(np.clip(whiten(sites, groups, thetas), -MAX_Z, MAX_Z))
+        z = whiten(sites, whiteners, bounded, thetas)
+        z_mean, z_covariance = _moments(np.clip(z, -MAX_Z, MAX_Z))
         z_precision = np.linalg.inv(0.99 * z_covariance + 0.01 * np.eye(size))
         mean += np.linalg.solve(factor, z_mean[..., None])[..., 0]
         sites = _as_sites(mean, factor.mT @ z_precision @ factor, prior_shift, prior_precision)
     return sites
+
+
+def best_sites(likelihood: Likelihood, sites: Floats, whiteners: Floats, thetas: Singles) -> Floats:
+    """For each participant of an unbounded population, their site or one from curvature.
+
+    A site from draws is as noisy as they are few, and with many parameters that slows the chains
+    that should improve it. The likelihood's own curvature has no such noise, but misleads where a
+    ridge bends. So each person gets whichever follows their likelihood better over the draws.
+    """
+    size, centre = thetas.shape[1], thetas.mean(axis=0, dtype=np.float64).T
+    prior_precision = np.linalg.inv(moments_of(whiteners)[1].mean(axis=0))
+    # Differences over one posterior SD, along directions in which the posterior is round.
+    units = np.linalg.cholesky(_precisions(sites) + prior_precision)
+    steps = np.linalg.inv(units)
+
+    def both_ways(step: Floats) -> Floats:
+        return np.array([log_likelihoods(likelihood, (centre + s * step).T) for s in (1, -1)])
+
+    slope, curvature = np.empty(centre.shape), np.empty(steps.shape)
+    with np.errstate(invalid="ignore"):
+        middle = log_likelihoods(likelihood, centre.T)
+        for j in range(size):
+            up, down = both_ways(steps[:, j])
+            slope[:, j], curvature[:, j, j] = (up - down) / 2, 2 * middle - up - down
+            for k in range(j):
+                along = 2 * middle - both_ways((steps[:, j] + steps[:, k]) / np.sqrt(2)).sum(axis=0)
+                mixed = along - (curvature[:, j, j] + curvature[:, k, k]) / 2
+                curvature[:, j, k] = curvature[:, k, j] = mixed
+    usable = np.isfinite(curvature).all(axis=(1, 2))
+    curvature[~usable], slope[~usable] = 0, 0
+    values, vectors = np.linalg.eigh(curvature)
+    vectors = units @ vectors
+    precision = (vectors * np.maximum(values, 0)[:, None]) @ vectors.mT
+    curved = _packed((units @ slope[..., None] + precision @ centre[..., None])[..., 0], precision)
+
+    draws = spaced(thetas, JUDGED_DRAWS).astype(np.float64)
+    exact = np.array([log_likelihoods(likelihood, theta) for theta in draws])
+
+    def misfit(candidates: Floats) -> Floats:
+        gaps = draws.transpose(2, 0, 1)
+        quadratic = (gaps @ _precisions(candidates) * gaps).sum(axis=2).T / 2
+        with np.errstate(invalid="ignore"):
+            return (exact + quadratic + (draws * candidates[:, 0]).sum(axis=1)).var(axis=0)
+
+    return np.ascontiguousarray(np.where(usable & (misfit(curved) < misfit(sites)), curved, sites))
+
+
+def _precisions(sites: Floats) -> Floats:
+    lower = np.tril(sites[:, 1:].transpose(2, 0, 1))
+    return lower + np.tril(lower, -1).mT
+
+
+def _packed(shift: Floats, precision: Floats) -> Floats:
+    return np.ascontiguousarray(
+        np.concatenate([-shift[..., None], precision], 2).transpose(1, 2, 0)
+    )
 
 
 def _moments(draws: Floats | Singles) -> tuple[Floats, Floats]:
@@ -52,11 +113,14 @@ def _as_sites(
     """Divide the population's normal out of each participant's, keeping the mean."""
     # Of a parameter that the data say little about, each participant's curvature is mostly
     # sampling noise, and the noise of all of them would add up to veto a move of the group.
-    weak = np.median(np.diagonal(precision, axis1=1, axis2=2), axis=0) < WEAK * prior_precision
+    typical = np.median(np.diagonal(precision, axis1=1, axis2=2), axis=0)
+    weak = typical < WEAK * np.diag(prior_precision)
     precision = np.where(weak[:, None] | weak, precision.mean(axis=0), precision)
-    units = np.sqrt(np.outer(prior_precision, prior_precision))
-    values, vectors = np.linalg.eigh(precision / units)
+    units = np.linalg.cholesky(prior_precision)
+    per_unit = np.linalg.inv(units)
+    values, vectors = np.linalg.eigh(per_unit @ precision @ per_unit.T)
+    vectors = units @ vectors
     # A site with negative curvature would leave no proper conditional under a wide population.
-    site = (vectors * np.clip(values - 1, 0, 1e8)[:, None]) @ vectors.mT * units
-    shift = (site @ mean[..., None])[..., 0] + prior_precision * mean - prior_shift
-    return np.ascontiguousarray(np.concatenate([-shift[..., None], site], 2).transpose(1, 2, 0))
+    site = (vectors * np.clip(values - 1, 0, 1e8)[:, None]) @ vectors.mT
+    shift = (site @ mean[..., None])[..., 0] + mean @ prior_precision - prior_shift
+    return _packed(shift, site)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from fit.hierarchy.truncated_normal import GroupPrior
+from fit.hierarchy.population import update_group
+from fit.hierarchy.prior import Flags, GroupPrior
 from fit.likelihood import Likelihood
 from fit.numerics.compiled import Floats, Singles, entry, inner
 from fit.sampling.chain import Chain, copy, locate, store
@@ -17,8 +18,9 @@ from fit.sampling.moves import (
     jump_between_modes,
     non_centred_update,
     scale_move,
+    step_along,
     two_of,
-    update_group,
+    walk_on_summaries,
 )
 from fit.sampling.proposals import TwoModes
 
@@ -36,11 +38,16 @@ class Tuning(NamedTuple):
     archive: Floats  # participant x draw x parameter: where crossovers get their differences
     crossover_scales: Floats
     crossover_rates: Floats  # per sweep, for each participant
+    is_log: Flags
+    lines: Floats  # participant x line x parameter: one SD along each of their own ridges
+    line_scales: Floats
     group_archive: Floats  # draw x direction: the group's position along each direction
-    directions: Floats  # direction x (mu or sigma) x parameter
+    directions: Floats  # direction x each mu and then each sigma
     non_centred_scales: Floats
     non_centred_rates: Floats  # per sweep, for each direction
-    ridge: Floats  # one SD along the line on which parameters grow together, in logarithms
+    walk_choices: Floats
+    walk_length: float  # the steps in each `walk_on_summaries`
+    ridge: Floats  # one SD along the line on which parameters grow together
     ridge_scale: Floats
     ridge_rate: float
     group_rounds: int  # of `update_group`, per sweep
@@ -54,8 +61,10 @@ class Record(NamedTuple):
     thetas: Singles
     steps: Floats
     crossovers: Floats
+    line_steps: Floats
     non_centred: Floats
     scale_moves: Floats
+    walks: Floats
 
     def part(self, chain: int, draws: slice) -> "Record":
         """A view for `sweep` to fill."""
@@ -63,13 +72,15 @@ class Record(NamedTuple):
         return Record(self.groups[chain, draws], self.thetas[chain, draws], *counts)
 
 
-def new_record(chains: int, draws: int, size: int, people: int) -> Record:
+def new_record(chains: int, draws: int, group_size: int, size: int, people: int) -> Record:
     return Record(
-        np.empty((chains, draws, 2, size)),
+        np.empty((chains, draws, group_size)),
         np.empty((chains, draws, size, people), dtype=np.float32),
         np.zeros((chains, 2, people)),
         np.zeros((chains, 2, people)),
+        np.zeros((chains, 2, people)),
         np.zeros((chains, 2, 2 * size)),
+        np.zeros((chains, 2, 1)),
         np.zeros((chains, 2, 1)),
     )
 
@@ -85,17 +96,28 @@ def sweep(
     rng: Generator,
 ) -> None:
     """Fill `record`, with a draw after every `thin` sweeps."""
+    state = chain.state
     for draw in range(len(record.groups)):
         for _ in range(thin):
             _cross_participants(likelihood, tuning, chain, record.crossovers, rng)
+            _step_along_lines(likelihood, tuning, chain, record.line_steps, rng)
             if len(tuning.modes.people):
                 jump_between_modes(likelihood, tuning.modes, chain, rng)
             _move_along_ridge(likelihood, prior, tuning, chain, record.scale_moves, rng)
-            update_group(prior, chain.state, tuning.group_rounds, rng)
-            locate(tuning.sites, chain.state, chain.walls)
+            update_group(state.group, state.whitener, prior, state.theta, tuning.group_rounds, rng)
+            locate(tuning.sites, state, chain.walls)
             crank_nicolson(likelihood, chain, tuning.steps, record.steps[0], rng)
             _update_non_centred(likelihood, prior, tuning, chain, record.non_centred, rng)
-        store(chain.state.group, chain.state.theta, record.groups[draw], record.thetas[draw])
+            if tuning.walk_length:
+                count = int(tuning.walk_length + rng.random())
+                bias = walk_on_summaries(
+                    prior, tuning.sites, chain, tuning.walk_choices, count, rng
+                )
+                record.walks[0, 0] += non_centred_update(
+                    likelihood, prior, tuning.sites, chain, bias, rng
+                )
+                record.walks[1, 0] += 1
+        store(state.group, state.theta, record.groups[draw], record.thetas[draw])
     record.steps[1][:] = record.steps[1, 0] + len(record.groups) * thin
 
 
@@ -114,14 +136,30 @@ def _cross_participants(
             if rng.random() < 0.5:
                 cross_over(chain.point, *others, scale, JITTER, rng)
             else:
-                log_jacobian = cross_over_logs(chain.point, *others, scale)
-            state = chain.state[:3]
+                log_jacobian = cross_over_logs(chain.point, *others, scale, chain.state.bounded)
+            state = chain.state[1:5]
             accepted = accept_participant(
                 likelihood, state, i, chain.point, log_jacobian, chain.scratch, rng
             )
             if not whole:
                 counts[0, i] += accepted
                 counts[1, i] += 1
+
+
+@inner
+def _step_along_lines(
+    likelihood: Likelihood, tuning: Tuning, chain: Chain, counts: Floats, rng: Generator
+) -> None:
+    state, point = chain.state[1:5], chain.point
+    for i in range(len(tuning.lines)):
+        for line in tuning.lines[i]:
+            copy(chain.state.theta[:, i], point)
+            # Lengths spread over a factor of ten, as a ridge may narrow toward one end.
+            length = tuning.line_scales[i] * rng.standard_normal() * 10 ** (rng.random() - 0.7)
+            log_jacobian = step_along(point, line, length, tuning.is_log)
+            given = i, point, log_jacobian, chain.scratch, rng
+            counts[0, i] += accept_participant(likelihood, state, *given)
+            counts[1, i] += 1
 
 
 @inner
@@ -156,9 +194,8 @@ def _update_non_centred(
             continue
         first, second = two_of(len(archive), rng)
         step = tuning.non_centred_scales[k] * (archive[first, k] - archive[second, k])
-        for level in range(2):
-            for j in range(group.shape[1]):
-                shift = step * tuning.directions[k, level, j]
-                chain.proposal.group[level, j] = group[level, j] + shift
-        counts[0, k] += non_centred_update(likelihood, prior, tuning.sites, chain, rng)
+        copy(group, chain.proposal.group)
+        for j in range(tuning.directions.shape[1]):
+            chain.proposal.group[j] += step * tuning.directions[k, j]
+        counts[0, k] += non_centred_update(likelihood, prior, tuning.sites, chain, 0.0, rng)
         counts[1, k] += 1

@@ -15,7 +15,7 @@ from lookalike.records import read_json, write_json
 from simulate.replication.replicates import Outcome, Replicate
 from simulate.replication.scores import SIZE
 
-# Version 1 had no pair difficulties, and its replicates have no verdict.
+# Version 1 had no pair difficulties and the paper's priors, and its replicates have no verdict.
 FORMAT_VERSION = 2
 RECORD, REPLICATES = "recovery.json", "replicates"
 OUTPUTS = (RECORD, REPLICATES, "recovery.csv", "replicates.csv", "report.html", "figures")
@@ -32,7 +32,9 @@ class Ledger:
         path = self.folder / RECORD
         settings = json.loads(json.dumps(settings))
         stored = read_json(path, FORMAT_VERSION) if path.exists() else {}
-        before = {"pair_sd": 0.0} | stored.get("settings", settings)
+        before = {"pair_sd": 0.0, "paper_priors": True, "prior_shift": 0.0} | stored.get(
+            "settings", settings
+        )
         known = stored.get("designs", {})
         changed = changed_settings(before, settings)
         if any(known.get(size, digest) != digest for size, digest in designs.items()):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fit.design.priors import group_names
-from fit.design.problem import TOTAL, CategoryData, Problem
+from fit.design.category import TOTAL, CategoryData
+from fit.design.problem import Problem
 from fit.likelihood import log_likelihoods
 from fit.numerics.compiled import Floats
 from fit.numerics.streams import random_stream
@@ -14,7 +14,7 @@ from fit.results.leads import verdict_table, winner_of
 from fit.running.fitting import fit_problem, sample_problem
 from fit.sampling.posterior import Posterior
 from simulate.synthetic import draw_people
-from simulate.synthetic.population import Population, draw_from_prior, pinned
+from simulate.synthetic.population import Population, draw_from_prior, varied
 from simulate.synthetic.scenario import Scenario, participant_names, trial_table
 
 # Draws among which a true value is ranked: few enough to be nearly independent.
@@ -57,7 +57,13 @@ class _Simulated:
 
     def problem(self, replicate: Replicate, model: str, rng: np.random.Generator) -> Problem:
         options = replicate.scenario.options.model_copy(update={"seed": int(rng.integers(2**62))})
-        return Problem.build(model, self.data, replicate.scenario.distances, options)
+        return Problem.build(
+            model,
+            self.data,
+            replicate.scenario.distances,
+            options,
+            replicate.scenario.models.declared,
+        )
 
 
 def _simulate(
@@ -70,13 +76,9 @@ def _simulate(
     if from_prior:
         groups = [draw_from_prior(block.problem.prior, rng=rng) for block in blocks]
     else:
-        groups = [population.group(block.problem.parameters) for block in blocks]
         groups = [
-            pinned(
-                group * np.exp(replicate.spread * rng.standard_normal(group.shape)),
-                block.problem.prior,
-            )
-            for group, block in zip(groups, blocks, strict=True)
+            varied(population.group(b.problem), b.problem, replicate.spread, rng=rng)
+            for b in blocks
         ]
     thetas = draw_people(blocks, groups, replicate.participants, population.correlation, rng=rng)
     simulated = []
@@ -84,7 +86,11 @@ def _simulate(
         # The likelihood is conditional on the window, so calibration draws within it.
         responses = block.respond(theta, pair_sd=replicate.pair_sd, inside=from_prior, rng=rng)
         table = trial_table([block], [responses])
-        data = CategoryData.prepare(table, scenario.options)
+        data = CategoryData.prepare(
+            table.assign(source_file="The observers", source_row=table.index + 1),
+            scenario.options,
+            block.problem.coding.responses,
+        )
         fitted = np.isin(
             participant_names(theta.shape[1]), data.fitted["participant"].cat.categories
         )
@@ -100,9 +106,10 @@ def parameters_replicate(replicate: Replicate, threads: int) -> Outcome:
         problem = simulated.problem(replicate, replicate.model, rng)
         posterior = sample_problem(problem, threads)
         converged &= posterior.converged
-        groups = posterior.groups.reshape(*posterior.groups.shape[:2], -1, 1)
+        posterior = posterior.as_reported(problem.prior)
+        groups = posterior.groups[..., None]
         for level, names, truth, draws in (
-            ("group", group_names(problem.parameters), simulated.group.reshape(-1, 1), groups),
+            ("group", problem.group_names, simulated.group.reshape(-1, 1), groups),
             ("participant", problem.parameters, simulated.theta, posterior.thetas),
         ):
             interval = np.quantile(draws, [0.025, 0.975], axis=(0, 1))
@@ -142,11 +149,13 @@ def calibration_replicate(replicate: Replicate, threads: int) -> Outcome:
     def quantities(group: Floats, theta: Floats) -> Floats:
         # Participants' ranks depend on each other, so the first stands for all. The likelihood
         # ties every parameter to the data, and shows faults that no single one does.
-        return np.r_[group.ravel(), theta[:, 0], log_likelihoods(likelihood, theta).sum()]
+        return np.r_[group, theta[:, 0], log_likelihoods(likelihood, theta).sum()]
 
-    drawn = np.array([quantities(*draw) for draw in _spaced_draws(posterior)])
+    drawn = np.array(
+        [quantities(*draw) for draw in _spaced_draws(posterior.as_reported(problem.prior))]
+    )
     ranks = (drawn < quantities(simulated.group, simulated.theta)).sum(axis=0)
-    names = [*group_names(problem.parameters), *problem.parameters, "log_likelihood"]
+    names = [*problem.group_names, *problem.parameters, "log_likelihood"]
     uniform = (ranks + rng.random(len(ranks))) / (RANKED_DRAWS + 1)
     return {
         "converged": posterior.converged,

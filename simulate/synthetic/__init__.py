@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from experiment.data_folder.plan import Stimuli
-from fit.design.inputs import DistanceSource, named_distances
+from fit.design.inputs import DistanceSource, ModelSet, named_distances
 from fit.design.options import FitOptions
-from fit.design.priors import group_names
+from fit.models.declaration import Model, ModelFile, read_models
 from fit.numerics.compiled import Floats
 from fit.numerics.streams import random_stream
 from lookalike.errors import InputError
 from lookalike.notebook import summary_html
 from lookalike.tables import write_table
-from simulate.synthetic.population import Population, PopulationSource, draw_participants, pinned
+from simulate.synthetic.population import Population, PopulationSource, pinned
 from simulate.synthetic.scenario import (
     Block,
     Scenario,
@@ -43,10 +43,15 @@ class Observers:
 
     def __repr__(self) -> str:
         answered = self.trials[self.trials["response"] != ""]
-        correct = (answered["response"] == "same") == (answered["same_identity"] == 1)
+        right = answered.get("correct_response")
+        if "same_identity" in answered:
+            right = answered["same_identity"].map({1: "same", 0: "different"})
+        accuracy = (
+            "" if right is None else f"accuracy {(answered['response'] == right).mean():.0%}, "
+        )
         return (
             f"{len(self.trials)} trials of {self.trials['participant'].nunique()} "
-            f"{self.truth['model'].iloc[0]} observers: accuracy {correct.mean():.0%}, median RT "
+            f"{self.truth['model'].iloc[0]} observers: {accuracy}median RT "
             f"{answered['rt'].median():.2f} s, "
             f"{1 - len(answered) / len(self.trials):.1%} time-outs."
         )
@@ -72,29 +77,35 @@ class Observers:
 def simulate_observers(
     participants: int,
     *,
-    model: str | None = None,
+    model: str | Model | None = None,
+    model_file: ModelFile = None,
     population: PopulationSource = None,
     distances: Mapping[str, DistanceSource] | None = None,
     stimuli: Stimuli | None = None,
     study: StudySource = None,
+    design: str | Path | pd.DataFrame | None = None,
+    image_table: str | Path | pd.DataFrame | None = None,
     trials: int | None = None,
     categories: str | Sequence[str] | None = None,
     lapse: float = 0.02,
     pair_sd: float = 0.0,
     seed: int = 0,
 ) -> Observers:
-    """Run LBA observers through the lab task's design, with lapses and time-outs.
+    """Run observers through the lab task's design, or your own, with lapses and time-outs.
 
     Args:
         participants: The number of observers.
-        model: Their drift model. By default, that of a fit given as `population`, the first of
-            `distances`, or `resnet50`.
+        model: Their model: a name, or a `Model`. By default, that of a fit given as `population`,
+            the first in `model_file`, the first of `distances`, or `resnet50`.
+        model_file: A TOML file that declares models.
         population: The group's parameters: a TOML file, a dictionary, a fit or its `.nc` file. By
             default they are like those of the paper's participants.
         distances: Each front end's file or table of distances, by name.
         stimuli: Your images' folder or manifest. A front end that has no table is run on them. By
             default, the example's objects.
         study: The lab task's settings, as a `Study` or its file. By default, the paper's task.
+        design: For another task than the lab's: a trial table, or a table of conditions.
+        image_table: Values for each image, which formulas can then name.
         trials: The number of trials in each category. By default, the study's.
         categories: The categories to use. By default, all.
         lapse: The share of trials that are guesses.
@@ -110,20 +121,29 @@ def simulate_observers(
         120
     """
     options = FitOptions.checked({"seed": seed, "lapse": lapse}, "Options")
-    check_pair_sd(pair_sd)
     people = Population.load(population)
-    model = model or people.model or next(iter(named_distances(distances)), DEFAULT_MODEL)
+    declared = people.declared | read_models(model_file)
+    if isinstance(model, Model):
+        declared, model = declared | {"model": model}, "model"
+    model = (
+        model or people.model or next(iter(declared or named_distances(distances)), DEFAULT_MODEL)
+    )
+    only = ModelSet.choose(model, (), declared or None, with_baseline=False)
+    check_pair_sd(pair_sd, only)
     scenario = Scenario.build(
-        [model],
+        only,
         options,
         distances=distances,
         stimuli=stimuli,
         study=study,
+        design=design,
+        image_table=image_table,
         trials=trials,
         categories=categories,
     )
     scenario.check_size(participants)
     blocks, rng = scenario.blocks(model), random_stream(seed, "observers")
+    people.check_names([block.problem for block in blocks])
     groups = [pinned(block.group_of(people), block.problem.prior) for block in blocks]
     thetas = draw_people(blocks, groups, participants, people.correlation, rng=rng)
     responses = [
@@ -149,7 +169,7 @@ def draw_people(
     for block, group in zip(blocks, groups, strict=True):
         z = np.sqrt(correlation) * np.array([traits[name] for name in block.problem.parameters])
         z += np.sqrt(1 - correlation) * rng.standard_normal(z.shape)
-        thetas.append(draw_participants(group, z))
+        thetas.append(block.draw_people(group, z, rng=rng))
     return thetas
 
 
@@ -160,7 +180,7 @@ def _truth(block: Block, group: Floats, theta: Floats) -> pd.DataFrame:
             "model": block.problem.model,
             "category": block.problem.category,
             "participant": [""] * group.size + list(np.repeat(people, len(parameters))),
-            "parameter": group_names(parameters) + list(parameters) * len(people),
-            "value": np.concatenate([group.ravel(), theta.T.ravel()]),
+            "parameter": block.problem.group_names + list(parameters) * len(people),
+            "value": np.concatenate([group, theta.T.ravel()]),
         }
     )

@@ -1,7 +1,7 @@
 """Populations of observers, and draws from them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -9,8 +9,13 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import ndtr, ndtri
 
-from fit.design.priors import LEVELS, group_names, names_for
-from fit.hierarchy.truncated_normal import MU, PIN_WIDTH, SIGMA, GroupPrior
+from fit.design.priors import LEVELS, PEOPLES_SHARE, group_names, names_for, refuse_unknown
+from fit.design.problem import Problem
+from fit.hierarchy.multivariate_normal import NU
+from fit.hierarchy.population import as_reported
+from fit.hierarchy.prior import MU, SIGMA, GroupPrior, correlated_pairs
+from fit.models.coding import MATCH_LEVELS, Coding
+from fit.models.declaration import Model
 from fit.numerics.compiled import Floats
 from fit.results.fit import Fit
 from lookalike.errors import InputError
@@ -36,24 +41,28 @@ DEFAULTS = {
     "g": (0.15, 0.05),
     "w": (1.0, 0.2),
 }
+# Unless it is given, a declared model's effect has this share of its default prior's SD.
+EFFECT_SHARE = 0.5
 
 PopulationSource: TypeAlias = "Population | Fit | str | Path | Mapping[str, float] | None"
 
 
 class Population(Settings):
-    """Group parameters by name, as in `parameters.csv`. Those not named keep their `DEFAULTS`."""
+    """Group parameters by name, as in `parameters.csv`. Those not named keep their defaults."""
 
     values: dict[str, float] = {}  # noqa: RUF012 - pydantic copies defaults
     # Of each participant's parameters between two categories.
     correlation: float = Field(default=0.6, ge=0, le=1)
     # The model whose fit these values are, if they are a fit's.
     model: str | None = None
+    # That model's declaration, under its name, if it has one. A study's record has its own.
+    declared: dict[str, Model] = Field(default={}, exclude=True)
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         for name, value in self.values.items():
-            if value < 0 or (value == 0 and name.startswith("sigma")):
-                raise ValueError(f"{name} is {value:g}, but parameters and their SDs are positive")
+            if value <= 0 and name.startswith("sigma"):
+                raise ValueError(f"{name} is {value:g}, but SDs are positive")
         return self
 
     @classmethod
@@ -83,16 +92,64 @@ class Population(Settings):
         if fit.problem.options.raw_distances:
             raise InputError(f"{source} was fitted to raw distances, so its c has other units.")
         means = fit.parameters().set_index("parameter")["mean"]
-        return cls(values=means.to_dict(), model=fit.problem.model)
+        model, declaration = fit.problem.model, fit.problem.declaration
+        declared = {model: declaration} if declaration else {}
+        return cls(values=means.to_dict(), model=model, declared=declared)
 
     @classmethod
     def _from_flat(cls, flat: Mapping[str, Any], source: object) -> "Population":
-        values = {name: value for name, value in flat.items() if re.match("mu_|sigma_", name)}
+        values = {name: value for name, value in flat.items() if re.match("mu_|sigma_|corr_", name)}
         others = {name: value for name, value in flat.items() if name not in values}
         return cls.checked({"values": values} | others, source)
 
-    def group(self, parameters: Sequence[str]) -> Floats:
-        """Shaped (mu or sigma) x parameter."""
+    def group(self, problem: Problem) -> Floats:
+        """A value for each of `problem.group_names`."""
+        if lacking := [
+            n for n in problem.parameters if self.model and f"mu_{n}" not in self.values
+        ]:
+            raise InputError(
+                f"The population is a fit of {self.model}, which has no {lacking[0]} for "
+                f"{problem.model} observers. Give the values that you want in a TOML file."
+            )
+        if not problem.coding.is_preset:
+            return self._declared_group(problem)
+        group = self._preset_group(problem.parameters)
+        if (negative := (group[MU] < 0) & problem.prior.bounded).any():
+            name, mu = problem.parameters[negative.argmax()], group[MU, negative.argmax()]
+            raise InputError(f"The population: mu_{name} is {mu:g}, but {name} is positive.")
+        return group.ravel()
+
+    def check_names(self, problems: Sequence[Problem]) -> None:
+        """Refuse a value that none of these models would use, unless it is a fit's."""
+        declared = [name for p in problems if not p.coding.is_preset for name in p.group_names]
+        others = [name for name in self.values if name not in declared and not self.model]
+        presets = [name for p in problems if p.coding.is_preset for name in p.parameters]
+        if declared and presets and self.values:
+            raise InputError(
+                "The population would be on the link scale for the declared models, and not for "
+                "the others. Declare every model, or study the two kinds apart."
+            )
+        if others and declared:
+            known = ", ".join(name for name in dict.fromkeys(declared) if name[:5] != "corr_")
+            raise InputError(
+                f"The population: there is no parameter {others[0]!r}. These models have {known}, "
+                "and correlations such as corr_FIRST,SECOND."
+            )
+        refuse_unknown(others, presets, "The population")
+
+    def _declared_group(self, problem: Problem) -> Floats:
+        (typical, width), names = problem.plausible, problem.group_names
+        mu = typical + EFFECT_SHARE * width * _directions(problem.coding)
+        zeros = np.zeros(len(names) - 2 * len(mu))
+        defaults = np.concatenate([mu, PEOPLES_SHARE * width / 2, zeros])
+        group = np.array(
+            [self.values.get(name, value) for name, value in zip(names, defaults, strict=True)]
+        )
+        if np.linalg.eigvalsh(_correlations(group, problem.prior))[0] <= 0:
+            raise InputError("The population's correlations cannot all hold at once. Weaken some.")
+        return group
+
+    def _preset_group(self, parameters: Sequence[str]) -> Floats:
         defaults = dict(
             zip(group_names(DEFAULTS), np.ravel([*DEFAULTS.values()], "F"), strict=True)
         )
@@ -110,30 +167,74 @@ class Population(Settings):
             raise InputError("The population's weights cannot all have a mu of 0.")
         return group
 
-    def lacks(self, parameters: Iterable[str]) -> list[str]:
-        """The parameters that an earlier fit of another model says nothing about."""
-        return [name for name in parameters if self.model and f"mu_{name}" not in self.values]
+
+def _directions(coding: Coding) -> Floats:
+    """Which way each coefficient departs from its prior's centre, so that observers beat chance."""
+    slowing = {quantity.name for quantity in coding.decision_model.quantities if quantity.slows}
+    by_level = {MATCH_LEVELS[0]: -0.5, MATCH_LEVELS[1]: 0.5}
+    return np.array(
+        [
+            (1 if term.is_effect else sum(by_level.get(part, 0) for part in label.split(":")))
+            * (-1 if predictor.parameter in slowing else 1)
+            for predictor in coding.predictors
+            for term in predictor.terms
+            for label in term.labels()
+        ]
+    )
 
 
-def positive_normal(mean: Floats, sd: Floats, z: Floats) -> Floats:
-    """The value of a normal, truncated to be positive, at the quantile of the standard normal z."""
-    return np.maximum(mean - sd * ndtri(ndtr(-z) * ndtr(mean / sd)), 1e-12)
+def _normal_at(z: Floats, mean: Floats, sd: Floats, bounded: np.ndarray) -> Floats:
+    """The value of a normal, cut at 0 where `bounded`, at the quantile of the standard normal z."""
+    with np.errstate(invalid="ignore"):
+        positive = np.maximum(mean - sd * ndtri(ndtr(-z) * ndtr(mean / sd)), 1e-12)
+    return np.where(bounded, positive, mean + sd * z)
 
 
-def draw_participants(group: Floats, z: Floats) -> Floats:
-    """From z shaped parameter x participant."""
-    return positive_normal(group[MU, :, None], group[SIGMA, :, None], z)
+def _correlations(group: Floats, prior: GroupPrior) -> Floats:
+    matrix, (first, second) = np.eye(len(prior.bounded)), correlated_pairs(prior)
+    matrix[first, second] = matrix[second, first] = group[2 * len(matrix) :]
+    return matrix
+
+
+def draw_participants(group: Floats, prior: GroupPrior, z: Floats) -> Floats:
+    """From independent standard normals, shaped parameter x participant."""
+    mu, sigma = group[: 2 * len(z)].reshape(2, -1, 1)
+    correlated = np.linalg.cholesky(_correlations(group, prior)) @ z
+    return _normal_at(correlated, mu, sigma, prior.bounded[:, None])
+
+
+def varied(group: Floats, problem: Problem, spread: float, *, rng: np.random.Generator) -> Floats:
+    """Another population like it. Means on a link scale move by `spread` of their prior's SD."""
+    size, group = len(problem.parameters), group.copy()
+    steps = spread * rng.standard_normal(2 * size)
+    if problem.prior.is_multivariate:
+        group[:size] += steps[:size] * problem.plausible[1]
+        steps[:size] = 0
+    group[: 2 * size] *= np.exp(steps)
+    return pinned(group, problem.prior)
 
 
 def draw_from_prior(prior: GroupPrior, *, rng: np.random.Generator) -> Floats:
     mean, sd = np.moveaxis(prior.normals, 2, 0)
-    group = positive_normal(mean, sd, rng.standard_normal(mean.shape))
-    return pinned(group, prior, np.exp(PIN_WIDTH * rng.standard_normal()))
+    bounded = np.array([prior.bounded, np.ones_like(prior.bounded)])
+    group = _normal_at(rng.standard_normal(mean.shape), mean, sd, bounded)
+    if not prior.is_multivariate:
+        return pinned(group.ravel(), prior)
+    from scipy.stats import invwishart
+
+    inverse_a = (rng.standard_gamma(0.5, len(prior.terms)) * sd[SIGMA] ** 2)[prior.terms]
+    covariance = np.zeros((len(inverse_a),) * 2)
+    for block in (np.flatnonzero(prior.blocks == first) for first in np.unique(prior.blocks)):
+        scale = np.diag(2 * NU * inverse_a[block])
+        covariance[np.ix_(block, block)] = invwishart.rvs(
+            NU + len(block) - 1, scale, random_state=rng
+        )
+    sigma, (first, second) = np.sqrt(np.diag(covariance)), correlated_pairs(prior)
+    return np.concatenate(
+        [group[MU], sigma, covariance[first, second] / sigma[first] / sigma[second]]
+    )
 
 
-def pinned(group: Floats, prior: GroupPrior, mean_mu: float = 1.0) -> Floats:
+def pinned(group: Floats, prior: GroupPrior) -> Floats:
     """The same population, with its relative parameters on the scale that a fit reports."""
-    group = group.copy()
-    if len(prior.relative):
-        group[:, prior.relative] *= mean_mu / group[MU, prior.relative].mean()
-    return group
+    return group if prior.is_multivariate else as_reported(group, prior)

@@ -1,9 +1,10 @@
 """A design with its distances, on which any model's observers can be run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,25 +13,27 @@ from experiment.data_folder.plan import Stimuli, study_manifest
 from experiment.design import COLUMNS
 from experiment.design.trial_list import make_trial_list
 from experiment.study import Given, Study
-from fit.accumulators import lba
+from fit.design.category import CategoryData, as_given
 from fit.design.inputs import (
     DistanceSource,
+    ModelSet,
     checked_distances,
     choose_categories,
     distances_from_images,
-    front_ends_of,
     name_list,
     named_distances,
 )
-from fit.design.objects import objects_shown, stated_objects
-from fit.design.options import FitOptions
-from fit.design.priors import refuse_unknown
-from fit.design.problem import CategoryData, Problem
+from fit.design.objects import has_images, objects_shown, stated_objects
+from fit.design.options import LONGEST_WINDOW, FitOptions
+from fit.design.problem import Problem
+from fit.design.variables import with_images
 from fit.drift_models import BUILT_IN_MODELS, parse_model
+from fit.models.simulation import REDRAWS, are_possible
 from fit.numerics.compiled import Floats, Integers
-from fit.results.trial_scores import drifts_at, image_pairs, unordered_pairs
+from fit.results.trial_scores import image_pairs, unordered_pairs
 from lookalike.errors import InputError
 from lookalike.provenance import value_hash
+from simulate.synthetic.given_design import read_design
 from simulate.synthetic.population import Population, draw_participants
 from stimuli.example_study import example_distance_files, example_manifest
 from stimuli.geometry.distance_tables import Distances
@@ -53,7 +56,7 @@ class Block:
 
     design: pd.DataFrame
     problem: Problem
-    objects: Integers  # trial x (study or test)
+    objects: Integers | None  # trial x (study or test)
 
     def respond(
         self,
@@ -62,25 +65,39 @@ class Block:
         pair_sd: float = 0.0,
         inside: bool = False,
         rng: np.random.Generator,
-    ) -> tuple[np.ndarray, Floats]:
-        """Whether each response is "same", and its RT, shaped participant x trial.
+    ) -> tuple[Integers, Floats]:
+        """Each response, as its position among the model's, and its RT: participant x trial.
 
         Each call gives the image pairs new difficulties, with an SD of `pair_sd`.
         """
-        problem, people = self.problem, theta.shape[1]
-        one = problem.likelihood()
-        everyone = one._replace(
-            blocks=one.blocks.repeat(people, axis=0), counts=one.counts.repeat(people)
-        )
-        drifts = next(drifts_at(everyone, theta[None])).astype(np.float64)
+        people = theta.shape[1]
+        everyone = self.problem.for_people(people)
+        drifts: Any = next(everyone.drifts_at(theta[None]))
         if pair_sd:
-            drifts += np.tile(pair_sd * self._difficulties(rng), people)
-        races = np.ascontiguousarray(theta.T, dtype=np.float64)
-        same, rt = lba.simulate(drifts, everyone.counts, races, one.constants, inside, rng)
-        return same.reshape(people, -1), rt.reshape(people, -1)
+            drifts = drifts + np.tile(pair_sd * self._difficulties(rng), people)
+        responses, rt = next(everyone.replicates(theta[None], [drifts], inside=inside, rng=rng))
+        return responses.reshape(people, -1), rt.reshape(people, -1)
+
+    def draw_people(self, group: Floats, z: Floats, *, rng: np.random.Generator) -> Floats:
+        """Parameters from standard normals. An impossible person, as with b below A, is redrawn."""
+        theta = draw_participants(group, self.problem.prior, z)
+        if self.problem.coding.is_preset:
+            return theta
+        for _ in range(REDRAWS):
+            layout = self.problem.for_people(theta.shape[1]).layout()
+            impossible = ~are_possible(layout, theta).reshape(theta.shape[1], -1).all(axis=1)
+            if not impossible.any():
+                return theta
+            fresh = rng.standard_normal((len(z), impossible.sum()))
+            theta[:, impossible] = draw_participants(group, self.problem.prior, fresh)
+        raise InputError(
+            f"Most of this population cannot be {self.problem.model} observers. Check that b is "
+            "above A, that z ± sz / 2 is between 0 and 1, and that no SD or threshold is negative."
+        )
 
     def _difficulties(self, rng: np.random.Generator) -> Floats:
         """A standard normal for each trial: partly its image pair's, and partly its objects'."""
+        assert self.objects is not None
         own, shared = (
             rng.standard_normal(pairs.max() + 1)[pairs]
             for pairs in (image_pairs(self.design), unordered_pairs(self.objects))
@@ -89,19 +106,17 @@ class Block:
 
     def group_of(self, population: Population) -> Floats:
         """The population's values for this model, if its people could do this task."""
-        if lacking := population.lacks(self.problem.parameters):
-            raise InputError(
-                f"The population is a fit of {population.model}, which has no {lacking[0]} for "
-                f"{self.problem.model} observers. Give the values that you want in a TOML file."
-            )
-        refuse_unknown(population.values, self.problem.parameters, "The population")
-        group, rng = population.group(self.problem.parameters), np.random.default_rng(0)
-        theta = draw_participants(group, rng.standard_normal((group.shape[1], 50)))
+        group, rng = population.group(self.problem), np.random.default_rng(0)
+        theta = self.draw_people(
+            group, rng.standard_normal((len(self.problem.parameters), 50)), rng=rng
+        )
         rt, (lower, upper) = self.respond(theta, rng=rng)[1], self.problem.window
-        if (share := np.mean((rt >= lower) & (rt <= upper))) < MIN_INSIDE:
+        if (share := np.mean((rt >= lower) & (rt <= upper) & (rt < np.inf))) < MIN_INSIDE:
+            units = "t0 is in seconds, and A and B are below 1"
+            units = units if self.problem.coding.is_preset else "they are on the link scale"
             raise InputError(
                 f"In this population only {share:.0%} of responses would come between {lower:g} "
-                f"and {upper:g} s. Check its values: t0 is in seconds, and A and B are below 1."
+                f"and {upper:g} s. Check its values: {units}."
             )
         return group
 
@@ -111,27 +126,44 @@ class Scenario:
     design: pd.DataFrame
     distances: Mapping[str, Distances]
     options: FitOptions
-    manifest: pd.DataFrame
-    study: Study
+    models: ModelSet
+    # The lab task's images and settings, or else each category's responses in a given design.
+    manifest: pd.DataFrame | None = None
+    study: Study | None = None
+    responses: dict[str, list[str]] = field(default_factory=dict)
+    image_table: str | Path | pd.DataFrame | None = None
 
     @classmethod
     def build(
         cls,
-        models: Sequence[str],
+        models: ModelSet,
         options: FitOptions,
         *,
         distances: Mapping[str, DistanceSource] | None = None,
         stimuli: Stimuli | None = None,
         study: StudySource = None,
+        design: str | Path | pd.DataFrame | None = None,
+        image_table: str | Path | pd.DataFrame | None = None,
         trials: int | None = None,
         categories: str | Sequence[str] | None = None,
         every_image: bool = False,
     ) -> "Scenario":
-        """The list that the lab task would show under this seed.
+        """The given `design`, or else the list that the lab task would show under this seed.
 
         With `every_image`, front ends also run on the images that only other lists would show.
         """
-        study, sources = Study.given(study or {}), named_distances(distances)
+        models.check_priors(options)
+        sources = named_distances(distances)
+        if design is not None:
+            if study is not None or every_image:
+                raise InputError(
+                    "--design is a list of its own, so leave out --study and --objects."
+                )
+            design, responses = read_design(design, image_table, trials, options)
+            design = _of_categories(design, categories)
+            tables = checked_distances(models, sources, design, images=stimuli)
+            return cls(design, tables, options, models, responses=responses)
+        study = Study.given(study or {})
         if trials is not None:
             study = Study.checked(study.model_dump() | {"trials_per_category": trials}, "Trials")
         # Masks play no part here, so a set of images needs none.
@@ -140,19 +172,18 @@ class Scenario:
             manifest, sources = example_manifest(), example_distance_files() | sources
         else:
             manifest = study_manifest(stimuli, study)
-        design = _design(manifest, study, np.random.default_rng(options.seed))
-        design = design[design["category"].isin(choose_categories(design, name_list(categories)))]
-        design = design.reset_index(drop=True)
+        listed = _design(manifest, study, np.random.default_rng(options.seed))
+        listed = with_images(_of_categories(listed, categories), image_table)
         images = None if stimuli is None else manifest
-        missing = [name for name in front_ends_of(models) if name not in sources]
+        missing = [name for name in models.front_ends if name not in sources]
         if every_image and images is not None and missing:
             shown = manifest["image"][
-                manifest["category"].isin(design["category"]) & (manifest["object"] != "")
+                manifest["category"].isin(listed["category"]) & (manifest["object"] != "")
             ]
             everything = pd.DataFrame({"study_image": shown, "test_image": shown})
             sources |= distances_from_images(images, missing, everything, progress=False)
-        tables = checked_distances(models, sources, design, images=images)
-        return cls(design, tables, options, manifest, study)
+        tables = checked_distances(models, sources, listed, images=images)
+        return cls(listed, tables, options, models, manifest, study, image_table=image_table)
 
     @cached_property
     def objects(self) -> dict[str, int]:
@@ -161,12 +192,17 @@ class Scenario:
 
     @cached_property
     def objects_per_category(self) -> int:
-        shown = self.design.melt("category", ["study_image", "test_image"])
-        return int(shown["value"].map(self.objects).groupby(shown["category"]).nunique().max())
+        if not has_images(self.design):
+            return 0
+        shown, categories = (
+            objects_shown(self.design, self.objects),
+            self.design["category"].to_numpy(),
+        )
+        return int(pd.Series(shown.ravel()).groupby(categories.repeat(2)).nunique().max())
 
     def with_objects(self, count: int, rng: np.random.Generator) -> "Scenario":
         """A new list, on `count` objects that are drawn from each category."""
-        if self.study.trial_list is not None:
+        if self.manifest is None or self.study is None or self.study.trial_list is not None:
             raise InputError("The study has a trial_list of its own, so its objects cannot vary.")
         categories, parts = list(self.design["category"].unique()), []
         for category in categories:
@@ -179,7 +215,9 @@ class Scenario:
                 )
             parts.append(images[images["object"].isin(rng.choice(names, count, replace=False))])
         study = self.study.model_copy(update={"categories": categories})
-        return replace(self, design=_design(pd.concat(parts), study, rng))
+        return replace(
+            self, design=with_images(_design(pd.concat(parts), study, rng), self.image_table)
+        )
 
     @cached_property
     def trials_per_category(self) -> int:
@@ -192,20 +230,29 @@ class Scenario:
     def blocks(self, model: str) -> list[Block]:
         """They are built as fits are, so that every parameter means the same in both."""
         blocks = []
-        for _, design in self.design.groupby("category", sort=False):
-            answered = design.assign(participant="", response="same", rt=self.options.min_rt)
-            data = CategoryData.prepare(answered, self.options)
-            problem = Problem.build(model, data, self.distances, self.options)
-            blocks.append(
-                Block(
-                    data.trials[design.columns], problem, objects_shown(data.trials, self.objects)
-                )
+        for category, design in self.design.groupby("category", sort=False):
+            responses = self.responses.get(str(category), ["same"])
+            # So late an answer suits any fixed t0, and any window.
+            late = design["deadline"].min() if "deadline" in design else LONGEST_WINDOW
+            rt = (
+                self.options.min_rt
+                if model not in self.models.declared
+                else min(late, self.options.max_rt or late)
             )
+            answered = design.assign(participant="", response=responses[0], rt=rt)
+            data = CategoryData.prepare(answered, self.options, responses)
+            problem = Problem.build(model, data, self.distances, self.options, self.models.declared)
+            shown = objects_shown(data.trials, self.objects) if has_images(design) else None
+            columns = {name: data.trials.get(as_given(name), data.trials[name]) for name in design}
+            blocks.append(Block(pd.DataFrame(columns), problem, shown))
         return blocks
 
     def fingerprint(self, models: Sequence[str]) -> str:
         problems = [block.problem for model in models for block in self.blocks(model)]
-        hashes = [[problem.trials_hash, problem.distances_hash] for problem in problems]
+        hashes: list[object] = [
+            [problem.trials_hash, problem.distances_hash] for problem in problems
+        ]
+        hashes += [p.declaration.model_dump() for p in problems if p.declaration]
         # A user's own model can be edited between two runs.
         own = [
             [
@@ -214,7 +261,8 @@ class Scenario:
                 *map("{:.4g}".format, problem.drift_signature().flat),
             ]
             for problem in problems
-            if parse_model(problem.model)[1] not in BUILT_IN_MODELS
+            if problem.coding.drift_model
+            and parse_model(problem.coding.drift_model)[1] not in BUILT_IN_MODELS
         ]
         return value_hash(hashes + own)
 
@@ -227,6 +275,11 @@ class Scenario:
             )
 
 
+def _of_categories(design: pd.DataFrame, categories: str | Sequence[str] | None) -> pd.DataFrame:
+    chosen = choose_categories(design, name_list(categories))
+    return design[design["category"].isin(chosen)].reset_index(drop=True)
+
+
 def _design(manifest: pd.DataFrame, study: Study, rng: np.random.Generator) -> pd.DataFrame:
     listed = make_trial_list(manifest, study, rng=rng)
     design = listed.loc[listed["practice"] == "0", COLUMNS].astype(
@@ -236,7 +289,15 @@ def _design(manifest: pd.DataFrame, study: Study, rng: np.random.Generator) -> p
     return design.assign(deadline=deadline, source_file="The design", source_row=design["trial"])
 
 
-def check_pair_sd(pair_sd: float) -> None:
+def without_drift_model(models: ModelSet) -> list[str]:
+    return [name for name, model in models.declared.items() if not model.base]
+
+
+def check_pair_sd(pair_sd: float, models: ModelSet) -> None:
+    if pair_sd and (others := without_drift_model(models)):
+        raise InputError(
+            f"pair_sd is in units of the paper's drift, which {others[0]} lacks. Leave it out."
+        )
     if not 0 <= pair_sd <= MAX_PAIR_SD:
         raise InputError(
             f"pair_sd must be from 0 to {MAX_PAIR_SD}, not {pair_sd:g}. It is in units of drift, "
@@ -249,18 +310,22 @@ def participant_names(count: int) -> list[str]:
 
 
 def trial_table(
-    blocks: Sequence[Block], responses: Sequence[tuple[np.ndarray, Floats]], *, digits: int = 12
+    blocks: Sequence[Block], responses: Sequence[tuple[Integers, Floats]], *, digits: int = 12
 ) -> pd.DataFrame:
     """The table that people would have left. A response after the deadline is none."""
     design = pd.concat([block.design for block in blocks], ignore_index=True)
     order = np.argsort(design["trial"].to_numpy())
-    same, rt = (np.hstack(arrays)[:, order].ravel() for arrays in zip(*responses, strict=True))
-    people = len(rt) // len(design)
-    table = design[[*COLUMNS, "deadline"]].take(np.tile(order, people)).reset_index(drop=True)
-    late = rt > table["deadline"].to_numpy()
+    words = pd.Index(dict.fromkeys(["", *(r for b in blocks for r in b.problem.coding.responses)]))
+    places = [words.get_indexer(pd.Index(block.problem.coding.responses)) for block in blocks]
+    in_words = [(place[said], rt) for place, (said, rt) in zip(places, responses, strict=True)]
+    said, rt = (np.hstack(arrays)[:, order].ravel() for arrays in zip(*in_words, strict=True))
+    people, last = len(rt) // len(design), [name for name in ["deadline"] if name in design]
+    conditions = list(design.columns.drop(["source_file", "source_row", *last]))
+    table = design[conditions + last].take(np.tile(order, people)).reset_index(drop=True)
+    late = (rt > np.asarray(table.get("deadline", np.inf))) | (rt == np.inf)
     return table.assign(
         participant=pd.Index(participant_names(people)).repeat(len(design)),
-        response=pd.Index(["different", "same", ""]).take(np.where(late, 2, same)),
+        response=words.take(np.where(late, 0, said)),
         rt=np.where(late, np.nan, rt.round(digits)),
         run_mode="simulated",
-    )[["participant", *COLUMNS, "response", "rt", "deadline", "run_mode"]]
+    )[["participant", *conditions, "response", "rt", *last, "run_mode"]]

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 from experiment.trials import read_trials
-from fit.design.inputs import load_distances
+from fit.design.inputs import ModelSet, checked_distances
 from fit.design.options import FitOptions
 from fit.design.prepared import Prepared
 from fit.likelihood import log_likelihoods
@@ -64,10 +64,9 @@ def simulated_problem(participants, trials):
     table = read_trials(
         simulate_observers(participants, trials=trials, categories=["plim1"]).trials
     )
-    distances = load_distances(["resnet50"], example_distance_files())
-    return Prepared.of(table, ["plim1"], FitOptions()).problems(
-        ["resnet50"], distances, FitOptions()
-    )[0]
+    models, options = ModelSet(["resnet50"]), FitOptions()
+    distances = checked_distances(models, example_distance_files(), table)
+    return Prepared.of(table, ["plim1"], options).problems(models, distances, options)[0]
 
 
 def test_the_kernel_against_the_same_formula_in_scalar_numba(record):
@@ -97,7 +96,7 @@ def test_ten_real_fits(record, command, real, tmp_path):
 
 
 def test_the_papers_whole_comparison_and_its_report(record, command, real, shared_data, tmp_path):
-    arguments = [*real(), "--out", tmp_path / "out"]
+    arguments = [*real(), "--priors", "paper", "--out", tmp_path / "out"]
     for name in PAIR_TABLES:
         arguments += ["--distances", f"{name}={shared_data}/novel_objects/pairs_{name}.csv"]
     record(

@@ -34,7 +34,8 @@ def save_for_peers(fit, path):
     rows = likelihood.blocks[:, :, : likelihood.counts.max()].swapaxes(0, 1)
     rt, same, distance = rows.astype(float)
     real = np.arange(rt.shape[1]) < likelihood.counts[:, None]
-    draws = {"groups": pooled(fit.groups), "thetas": pooled(fit.thetas).astype(float)}
+    groups, thetas = pooled(fit.groups), pooled(fit.thetas).astype(float)
+    draws = {"groups": groups.reshape(len(groups), 2, -1), "thetas": thetas}
     np.savez(path, rt=rt, same=same > 0, distance=distance, real=real, **draws)
 
 

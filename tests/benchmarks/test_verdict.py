@@ -29,13 +29,13 @@ def test_shuffled_tables_seldom_hold(record, shared_data, tmp_path):
         distances = {f"t{number}": tables[number] for number in numbers}
         models = [f"{name}+free" for name in distances]
         verdict = compare_models(
-            trials, distances, models=models, categories=category, out=tmp_path, workers=1
+            trials, distances, models=models, categories=category, out=tmp_path, priors="paper"
         ).verdict
         rows = verdict.query("category == @category and rival == 'free'")
         return rows.set_index("model").loc[models]
 
     def measure():
-        quick = QuickLeads(compare_models(trials, out=tmp_path, workers=1).fits)
+        quick = QuickLeads(compare_models(trials, out=tmp_path, priors="paper").fits)
         leads = pd.concat(dict(enumerate(map(quick.of, tables))), names=["table", "category"])
         leads = leads.assign(reach=(leads["lead"] / leads["margin"]).fillna(0))
         single = leads.drop("all", level="category")

@@ -84,9 +84,10 @@ def test_a_fit_opens_in_arviz_with_the_same_summary_and_its_provenance(finished)
     assert json.loads(data.posterior.attrs["settings"])["seed"] == 0
 
 
-def test_a_killed_run_on_two_workers_resumes_to_the_unbroken_result(finished, tmp_path):
+def test_a_killed_run_on_two_workers_resumes_to_the_unbroken_result(finished, tmp_path, lookalike):
     arguments, unbroken, _ = finished
-    command = [sys.executable, "-m", "fit.compare", *arguments, "--workers", "2", "--out", tmp_path]
+    arguments = [*arguments, "--workers", "2", "--out", tmp_path]
+    command = [sys.executable, "-m", "fit.compare", *arguments]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while not list(tmp_path.glob("[ft]*.nc")):
             assert process.poll() is None
@@ -95,7 +96,7 @@ def test_a_killed_run_on_two_workers_resumes_to_the_unbroken_result(finished, tm
             victim.kill()
     saved = {name: stamp for name, stamp in stamps(tmp_path).items() if name[0] != "."}
     assert not (tmp_path / "comparison.csv").exists()
-    subprocess.run(command, check=True, capture_output=True)
+    assert lookalike("compare", *arguments).status == 0
     assert saved.items() <= stamps(tmp_path).items()
     for name in ("comparison.csv", "parameters.csv", "participant_parameters.csv"):
         assert (tmp_path / name).read_text() == (unbroken / name).read_text()

@@ -21,7 +21,7 @@ def evidences(comparison):
 )
 def test_the_tiny_study_has_its_exact_evidences(shared_data, trials):
     distances = {"toy": shared_data / "tiny/distances.csv"}
-    found = evidences(compare_models(shared_data / trials, distances, workers=1))
+    found = evidences(compare_models(shared_data / trials, distances, priors="paper", workers=1))
     for row in pd.read_csv(shared_data / "tiny/expected.csv").itertuples():
         assert found[row.model] == pytest.approx(row.log_evidence, abs=0.3)
 
@@ -34,6 +34,7 @@ def greeble1(shared_data):
         {"cnn": folder / "distances.csv.gz"},
         models=["cnn", "cnn+free"],
         categories=["greeble1"],
+        priors="paper",
     )
 
 
@@ -64,7 +65,8 @@ def test_every_chain_finds_the_tail_mode_of_a_participant_who_guesses(shared_dat
     folder = shared_data / "novel_objects"
     trials = pd.read_csv(folder / "trials.csv.gz").query("category == 'ziggerin2'")
     trials = trials[trials["participant"].between(150, 170)]
-    for fit in compare_models(trials, {"resnet": folder / "pairs_resnet.csv"}, workers=1).fits:
+    distances = {"resnet": folder / "pairs_resnet.csv"}
+    for fit in compare_models(trials, distances, priors="paper", workers=1).fits:
         in_tail = (fit.thetas[:, :, :2].sum(axis=2) < 0.05).mean(axis=1)
         guesser = fit.problem.participants.index("161")
         assert in_tail[:, guesser].min() > 0.9
@@ -105,7 +107,7 @@ def test_weighted_distances_have_the_evidence_of_the_papers_unpinned_prior():
 
     expected, error = averaged_over_the_prior(trials, drift, [1, 0.4, 0.3, *[1] * 7], rng)
     comparison = compare_models(
-        trials, {"x": pairs}, models=["x+weights"], target_error=0.04, workers=1
+        trials, {"x": pairs}, models=["x+weights"], priors="paper", target_error=0.04, workers=1
     )
     assert error < 0.03
     assert evidences(comparison)["x+weights"] == pytest.approx(expected, abs=0.17)

@@ -16,7 +16,7 @@ from fit.results.loo import pointwise_loo
 from fit.results.predictions import predict
 from fit.results.verdict import answer
 from tests.reference import textbook_densities
-from tests.study import small_study
+from tests.study import QUICK_PRIORS, small_study
 
 CATEGORY = "=1+$\\x$ <script>document.title='run'</script> ../Würfel"
 
@@ -35,6 +35,7 @@ def study(tmp_path_factory):
         {"true": tables["true"]},
         images=folder / "images",
         out=folder / "out",
+        priors=QUICK_PRIORS,
         sensitivity=True,
         loo=True,
     )
@@ -104,10 +105,14 @@ def test_predictions_cover_data_from_the_model_and_observed_values_are_the_datas
 def test_sensitivity_refits_under_other_widths_and_says_when_the_winner_changes(study):
     comparison, _, trials = study
     free = comparison.sensitivity.query("model == 'free' and category == 'mugs'")
-    alone = compare_models(trials, categories=["mugs"], prior_width=2, workers=1)
-    assert free["prior_width"].tolist() == [0.5, 1, 2]
+    alone = compare_models(
+        trials, categories=["mugs"], priors=QUICK_PRIORS, prior_width=2, workers=1
+    )
+    assert free["prior_width"].tolist() == [0.5, 1, 2, 1, 1]
+    assert free["prior_shift"].tolist() == [0, 0, 0, -1, 1]
     assert free["log_evidence"].iloc[2] == alone.ranking["log_evidence"].iloc[0]
-    assert "true also wins under priors half and twice as wide." in " ".join(answer(comparison))
+    unchanged = "also wins under priors half and twice as wide, and centred one SD lower and higher"
+    assert f"true {unchanged}." in " ".join(answer(comparison))
 
     table = comparison.sensitivity
     swapped = table["model"].where(
@@ -128,7 +133,8 @@ def test_loo_agrees_with_plain_importance_sampling_on_the_textbook_density(study
     theta = np.moveaxis(fit.thetas.astype(float), 2, 0).reshape(7, -1, 10)
     theta = theta[:, :, trials["participant"].cat.codes]
     v = 1 / (1 + theta[6] * np.exp(theta[5] * fit.problem.columns[0]))
-    densities = textbook_densities(trials["same"].to_numpy(), trials["rt"].to_numpy(), v, theta[:5])
+    same = (trials["response"] == "same").to_numpy()
+    densities = textbook_densities(same, trials["rt"].to_numpy(), v, theta[:5])
     plain = np.log(len(densities)) - logsumexp(-np.log(densities), axis=0)
     assert np.median(np.abs(pointwise_loo(fit)[0] - plain)) < 0.01
     totals = comparison.loo.set_index(["model", "category"])

@@ -7,11 +7,12 @@ from experiment.design.trial_list import make_trial_list
 from experiment.study import Study
 from experiment.trials import read_trials
 from fit.example_study import EXAMPLE_TRIALS
+from fit.hierarchy.prior import truncated_prior
 from fit.pipeline import compare_models
 from lookalike.errors import InputError
 from simulate.example import example_trials
 from simulate.synthetic import simulate_observers
-from simulate.synthetic.population import Population, positive_normal
+from simulate.synthetic.population import Population, draw_participants
 from stimuli.distance_files import read_distances
 from stimuli.example_study import example_distance_files, example_manifest
 from stimuli.extraction import image_distances
@@ -73,7 +74,8 @@ def test_a_shorter_deadline_gives_time_outs():
 def test_participants_are_truncated_normals():
     z = np.linspace(-4, 4, 9)
     expected = stats.truncnorm.ppf(stats.norm.cdf(z), -0.5, np.inf, 0.1, 0.2)
-    assert positive_normal(0.1, 0.2, z) == pytest.approx(expected)
+    prior = truncated_prior(np.ones((2, 1, 2)), np.arange(0), np.ones(1, bool))
+    assert draw_participants(np.array([0.1, 0.2]), prior, z[None])[0] == pytest.approx(expected)
 
 
 def test_a_population_comes_from_a_file_or_an_earlier_fit(tmp_path):

@@ -140,7 +140,7 @@ def test_a_study_of_the_first_format_is_taken_up_as_it_stands(tmp_path):
     out = shutil.copytree(Path(__file__).parent / "fixtures" / "recovery-1", tmp_path / "old")
     (out / ".lookalike-recovery").touch()
     stored = pd.read_csv(out / "recovery.csv")
-    again = run_recovery("parameters", 2, 2, trials=40, out=out)
+    again = run_recovery("parameters", 2, 2, trials=40, priors="paper", out=out)
     assert again.table["rmse"].tolist() == pytest.approx(stored["rmse"].tolist(), rel=1e-5)
 
 

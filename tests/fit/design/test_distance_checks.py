@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from experiment.trials import read_trials
 from fit.design.distance_direction import reversal
-from fit.design.inputs import checked_distances
+from fit.design.inputs import ModelSet, checked_distances
 from fit.example_study import EXAMPLE_TRIALS
 from lookalike.errors import InputError
 from stimuli.distance_files import read_distances
@@ -44,7 +44,7 @@ def ratings(table):
 
 
 def check(trials, source, **options):
-    return checked_distances(["free", "x"], {"x": source}, trials, **options)["x"]
+    return checked_distances(ModelSet(["free", "x"]), {"x": source}, trials, **options)["x"]
 
 
 def test_similarities_are_refused_however_they_are_labelled(study):
@@ -154,9 +154,10 @@ def test_a_record_with_one_hash_for_all_images_serves_too(tmp_path, shown):
 def test_the_background_reaches_the_front_ends_and_the_check_of_a_table(tmp_path, shown):
     draw(tmp_path, "a", "white", 1)
     draw(tmp_path, "b", "white", 2)
+    models = ModelSet(["pixels"])
     with pytest.raises(InputError, match=r"a.png, b.png cannot be seen.*--background black"):
-        checked_distances(["pixels"], {}, shown, images=tmp_path)
-    table = checked_distances(["pixels"], {}, shown, images=tmp_path, background="black")["pixels"]
+        checked_distances(models, {}, shown, images=tmp_path)
+    table = checked_distances(models, {}, shown, images=tmp_path, background="black")["pixels"]
     assert table.between(["a"], ["b"]) == pytest.approx(255 * np.sqrt(128 * 3))
 
     write_distances(table, path := tmp_path / "x.csv")

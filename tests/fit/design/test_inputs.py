@@ -4,19 +4,21 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from experiment.trials import read_trials
-from fit.design.inputs import load_distances
+from fit.design.inputs import ModelSet
 from fit.design.options import FitOptions
 from fit.design.prepared import Prepared
-from fit.design.rt_window import choose_window
+from fit.design.rt_window import choose_window, window_ends
 from fit.pipeline import compare_models
 from lookalike.errors import InputError
+from stimuli.distance_files import read_distances
 from tests.study import small_study, write_study
 
 
 def problem(model, trials, tables, **settings):
     options = FitOptions.checked(settings)
     study = Prepared.of(read_trials(trials), ["cups"], options)
-    return study.problems([model], load_distances([model], tables), options)[0]
+    distances = {name: read_distances(table) for name, table in tables.items()}
+    return study.problems(ModelSet([model]), distances, options)[0]
 
 
 def distances_of(trials, table):
@@ -91,7 +93,9 @@ def test_too_many_dimensions_are_refused():
 def test_priors_come_from_a_file_by_name_or_by_kind(tmp_path):
     trials, tables = small_study()
     path = tmp_path / "priors.toml"
-    path.write_text("mu_v = { mean = 0.5, sd = 0.2 }\n[mu_v_same_same]\nmean = 0.8\nsd = 0.1\n")
+    path.write_text(
+        'base = "paper"\nmu_v = { mean = 0.5, sd = 0.2 }\n[mu_v_same_same]\nmean = 0.8\nsd = 0.1\n'
+    )
     normals = problem("free", trials, tables, priors=path, prior_width=2).prior.normals
     assert normals[0, 5:].tolist() == [[0.5, 0.4]] * 3 + [[0.8, 0.2]]
     assert normals[1, :, 0].tolist() == [1, 0.4, 0.3, 1, 1, 3, 3, 3, 3]
@@ -109,7 +113,9 @@ def test_the_window_suits_the_data_and_says_so():
     assert window(RTS[RTS < 3], time_outs=30) == (0.2, 3.0, "")
     assert window(RTS[:16], time_outs=1) == (0.2, 3.0, "")
     assert window(RTS, deadline=5.0)[1] == 5
-    assert window(RTS, deadline=np.resize([2.0, 4.0], 3000))[1] == 2
+    deadlines = np.resize([2.0, 4.0], 3000)
+    assert window(RTS, deadline=deadlines)[1] == 4
+    assert np.array_equal(window_ends(pd.DataFrame({"deadline": deadlines}), 4), deadlines)
     _, upper, note = window(RTS[RTS < 1.2], time_outs=(RTS >= 1.2).sum())
     assert 1.19 < upper <= 1.2
     assert "timed out" in note

@@ -82,9 +82,11 @@ def test_swapped_keys_are_refused_by_name_and_the_remedy_restores_the_data(trial
 
 
 def test_guessers_are_seldom_taken_to_have_swapped():
-    same, truth = np.random.default_rng(0).random((2, 2000 * 60)) < [[0.3], [0.7]]
+    same = np.random.default_rng(0).random((2, 2000 * 60)) < [[0.3], [0.7]]
+    said, truth = np.where(same, "same", "different")
     blocks = {"participant": np.arange(2000).repeat(60), "category": "x"}
-    assert len(swapped_blocks(pd.DataFrame(blocks | {"same": same, "same_identity": truth}))) <= 8
+    trials = pd.DataFrame(blocks | {"response": said, "correct_response": truth})
+    assert len(swapped_blocks(trials)) <= 8
 
 
 @pytest.mark.parametrize("cut", [0.4, 0.45, 0.55])

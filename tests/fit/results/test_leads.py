@@ -81,7 +81,7 @@ def test_intervals_of_fitted_models_cover_their_lead_on_fresh_objects():
 def test_objects_come_from_a_manifest_or_from_chains_of_same_trials():
     rows = [("a1", "a2", "same"), ("a2", "a3", "same"), ("a3", "b1", "different")]
     rows += [("b2", "a1", "different")]
-    trials = pd.DataFrame(rows, columns=["study_image", "test_image", "cell"])
+    trials = pd.DataFrame(rows, columns=["study_image", "test_image", "correct_response"])
     assert objects_shown(trials, {}).tolist() == [[0, 0], [0, 0], [0, 1], [2, 0]]
     names = ["a1", "a2", "a3", "b1", "b2"]
     manifest = pd.DataFrame(
@@ -121,8 +121,9 @@ def test_the_ceiling_is_the_share_of_variance_that_is_not_noise(clear):
     # Variances between pairs' means: 1 explained, 1 not, and 30 / 30 of noise.
     rt = (known + unknown)[pair] + rng.normal(0, 30**0.5, len(pair)) + person
     labels = {"participant": person, "study_image": pair, "test_image": pair, "cell": "same"}
-    problem = replace(fit.problem, trials=pd.DataFrame(labels | {"rt": rt, "same": True}))
-    scores = pd.DataFrame({"mean_rt": known[pair], "p_different": 0.0})
+    said = pd.Categorical(["same"] * len(rt), fit.problem.coding.responses)
+    problem = replace(fit.problem, trials=pd.DataFrame(labels | {"rt": rt, "response": said}))
+    scores = pd.DataFrame({"mean_rt": known[pair], "p_tracked": 0.0})
     row = ceiling_table([replace(fit, problem=problem, stored_scores=scores)]).iloc[0]
     assert row[["explained_rt", "ceiling_rt"]].tolist() == pytest.approx([1 / 3, 2 / 3], abs=0.08)
     assert np.isnan(row["explained"])
@@ -134,9 +135,8 @@ def test_held_out_densities_sum_to_those_of_leaving_out_each_pair(clear):
     theta = np.moveaxis(fit.thetas.astype(float), 2, 0).reshape(7, -1, 24)[:, ::2]
     theta = theta[:, :, trials["participant"].cat.codes]
     v = 1 / (1 + theta[6] * np.exp(theta[5] * fit.problem.columns[0]))
-    logs = np.log(
-        textbook_densities(trials["same"].to_numpy(), trials["rt"].to_numpy(), v, theta[:5])
-    )
+    same, rt = (trials["response"] == "same").to_numpy(), trials["rt"].to_numpy()
+    logs = np.log(textbook_densities(same, rt, v, theta[:5], window=fit.problem.window))
     by_pair = pd.DataFrame(logs.T).groupby(image_pairs(trials)).sum().to_numpy()
     left_out = np.log(len(logs)) - logsumexp(-by_pair, axis=1)
     ours = fit.scores["held_out"].groupby(image_pairs(trials)).sum()

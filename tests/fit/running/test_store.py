@@ -10,7 +10,7 @@ from fit.netcdf import DamagedFitError, read_fit, write_fit
 from fit.outputs import read_comparison
 from fit.pipeline import compare_models
 from lookalike.errors import InputError
-from tests.study import small_study
+from tests.study import QUICK_PRIORS, small_study
 
 FIRST_FORMAT = Path(__file__).parents[1] / "fixtures" / "comparison-1"
 
@@ -27,11 +27,13 @@ def own_model(power=1.0, m=1.0, name="slope"):
     return DriftModel(design, drift)
 
 
-def compare(out, model, **options):
+def compare(out, model):
     trials, tables = small_study(participants=5, trials=100)
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(DRIFT_MODELS, "+own", model)
-        return compare_models(trials, tables, models="true+own", out=out, workers=1, **options)
+        return compare_models(
+            trials, tables, models="true+own", priors=QUICK_PRIORS, out=out, workers=1
+        )
 
 
 @pytest.fixture(scope="module")

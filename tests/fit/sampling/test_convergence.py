@@ -8,26 +8,27 @@ import numpy as np
 import pytest
 
 from experiment.trials import read_trials
+from fit.design.inputs import ModelSet
 from fit.design.options import FitOptions
 from fit.design.prepared import Prepared
 from fit.running import fitting
 from fit.sampling.evidence import Evidence, estimate_evidence
 from fit.sampling.posterior import Posterior
 from fit.sampling.proposals import no_second_modes
-from fit.sampling.sampler import Chains, sample
-from tests.study import small_study
+from fit.sampling.sampler import DRAWS, FIRST_THINNING, _far_apart, sample
+from tests.study import QUICK_PRIORS, small_study
 
 
 def problem(**settings):
     options = FitOptions(**settings)
     return Prepared.of(read_trials(small_study()[0]), ["cups"], options).problems(
-        ["free"], {}, options
+        ModelSet(["free"]), {}, options
     )[0]
 
 
 def independent(people=200):
     rng = np.random.default_rng(0)
-    groups, thetas = rng.normal(size=(4, 640, 2, 2)), rng.normal(size=(4, 640, 2, people))
+    groups, thetas = rng.normal(size=(4, 640, 4)), rng.normal(size=(4, 640, 2, people))
     return Posterior(groups, thetas, no_second_modes(2), 3000, max_split_error=0.21)
 
 
@@ -65,7 +66,7 @@ def test_the_evidence_states_a_split_participants_error():
 def test_the_ends_of_an_interval_need_effective_draws_too():
     posterior = independent(people=1)
     # Each chain's highest values come in one run, as when it sticks in a tail.
-    for chain in posterior.groups[:, :, 0, 0]:
+    for chain in posterior.groups[:, :, 0]:
         order = np.argsort(chain)
         chain[:] = np.insert(chain[np.sort(order[:-16])], 312, chain[order[-16:]])
     rhat, ess = posterior.group_diagnostics
@@ -75,9 +76,10 @@ def test_the_ends_of_an_interval_need_effective_draws_too():
 
 
 def test_chains_start_far_apart_in_every_group_parameter():
-    chains = Chains(problem().target(), None, None, np.random.default_rng(0)).chains
+    chains = _far_apart(problem(priors="paper").target(), None, np.random.default_rng(0)).chains
     groups = np.array([chain.state.group for chain in chains])
-    assert (groups.max(axis=0) / groups.min(axis=0)).min() == pytest.approx(4)
+    # From half a plausible value to twice it, or 2.3 steps of 0.3 in its log on either side.
+    assert (groups.max(axis=0) / groups.min(axis=0)).min() == pytest.approx(np.exp(2 * 2.3 * 0.3))
 
 
 def test_a_rerun_is_never_shorter_than_the_run_before_it(monkeypatch):
@@ -86,10 +88,11 @@ def test_a_rerun_is_never_shorter_than_the_run_before_it(monkeypatch):
         "fit.sampling.sampler._scout", lambda chains, *_: warmed.append(chains.sweeps), raising=True
     )
     with ThreadPoolExecutor(1) as pool:
-        rng = np.random.default_rng(0)
-        runs = sample(problem().target(), max_sweeps=10**6, min_ess=1200, threads=pool, rng=rng)
+        target, rng = problem(priors=QUICK_PRIORS).target(), np.random.default_rng(0)
+        runs = sample(target, max_sweeps=10**6, min_ess=1200, threads=pool, rng=rng)
         lengths = [posterior.sweeps - warmed[-1] for posterior in islice(runs, 2)]
-    assert lengths[1] > lengths[0]
+    # Only a first run that had to be extended could be longer than a fresh one.
+    assert lengths[1] > lengths[0] > 2 * DRAWS * FIRST_THINNING
 
 
 def test_a_worse_rerun_never_replaces_a_better_run(monkeypatch):

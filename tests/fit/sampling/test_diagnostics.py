@@ -30,10 +30,10 @@ def test_rhat_and_ess_equal_arviz(persistence):
 
 def test_each_rule_of_convergence_can_fail():
     rng = np.random.default_rng(0)
-    groups, thetas = rng.normal(size=(4, 400, 2, 2)), rng.normal(size=(4, 400, 2, 100))
+    groups, thetas = rng.normal(size=(4, 400, 4)), rng.normal(size=(4, 400, 2, 100))
     apart = np.arange(4)[:, None, None, None]
     assert converged(groups, thetas)
-    assert not converged(groups + 0.2 * apart, thetas)
+    assert not converged(groups + 0.2 * apart[..., 0], thetas)
     assert not converged(groups[:, :80], thetas[:, :80])
     assert not converged(np.ones_like(groups), thetas)
     assert converged(groups, thetas + 0.32 * apart * (np.arange(100) < 1))

@@ -5,6 +5,7 @@ well and sits against the wall at 0. The other is measured so badly that only a 
 carries the participants along can explore it.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -18,12 +19,12 @@ import pytest
 from scipy import stats
 
 import fit
-from fit.drift_models import linear_drift
-from fit.hierarchy.truncated_normal import GroupPrior
-from fit.likelihood import pack
+from fit.hierarchy.prior import truncated_prior
+from fit.likelihood import LIKELIHOOD_ARGUMENTS, Likelihood
+from fit.numerics.compiled import callback
 from fit.sampling.de_mcmc import sample_as_published
 from fit.sampling.evidence import bridge, estimate_evidence
-from fit.sampling.posterior import Scout, Target
+from fit.sampling.posterior import STARTS, Scouts, Target
 from fit.sampling.sampler import sample
 
 NOISE = (0.15, 1.0)
@@ -35,18 +36,31 @@ NOISES = np.outer(NOISE, np.ones(MEASURED.shape[1]))
 PEAK, PEAK_WIDTH, PEAK_HEIGHT = (1.2, 3.0), 0.01, 50_000.0
 
 
-def measurement_likelihood(theta, block, count, constants, drift, scratch):
+def measurement_likelihood(theta, block, count, constants, plan, scratch):
     total = 0.0
     for j in range(2):
         total -= 0.5 * ((theta[j] - block[j, 0]) / constants[j]) ** 2
     return total
 
 
+def one_trial_each(function, rows, constants):
+    return Likelihood(
+        function=callback(function, *LIKELIHOOD_ARGUMENTS).address,
+        blocks=np.array(rows.T[..., None], dtype=np.float32, order="C"),
+        counts=np.ones(rows.shape[1], dtype=np.int64),
+        constants=np.array(constants, dtype=np.float64),
+        plan=np.zeros(1, dtype=np.int64),
+        lowest=np.zeros(2),
+        scratch_shape=(1, 1),
+    )
+
+
 def known_target():
-    people = MEASURED.shape[1]
-    likelihood = pack(np.ones(people, int), MEASURED, linear_drift, NOISE, measurement_likelihood)
-    prior = GroupPrior(np.ones((2, 2, 2)), np.empty(0, dtype=np.int64))
-    return Target(likelihood, prior, np.ones((2, people)))
+    likelihood, nobody = one_trial_each(measurement_likelihood, MEASURED, NOISE), np.arange(0)
+    prior = truncated_prior(np.ones((2, 2, 2)), nobody, np.ones(2, bool))
+    return Target(
+        likelihood, prior, np.ones(MEASURED.shape), np.zeros(2), known_modes=Scouts(nobody, ())
+    )
 
 
 def quadrature(measured=MEASURED, noises=NOISES):
@@ -75,14 +89,11 @@ def worst_error(posteriors):
     return np.abs(np.array([draws.mean(axis=0) - mean, draws.std(axis=0) - sd]) / sd).max()
 
 
-def sampled(seeds=8, threads=1):
+def sampled(seeds=8, threads=1, target=None):
+    target = target or known_target()
     with ThreadPoolExecutor(threads) as pool:
         return [
-            next(
-                sample(
-                    known_target(), max_sweeps=20_000, threads=pool, rng=np.random.default_rng(seed)
-                )
-            )
+            next(sample(target, max_sweeps=20_000, threads=pool, rng=np.random.default_rng(seed)))
             for seed in range(seeds)
         ]
 
@@ -101,28 +112,45 @@ def test_the_sampler_finds_the_known_posterior(posteriors):
     assert worst_error(posteriors) < TOLERANCE
 
 
-@pytest.mark.parametrize(
-    "term",
-    [
-        "        change += proposal.log_ratio[i] - state.log_ratio[i]\n",
-        " - people * log_normaliser(mu, sigma)",
-    ],
-    ids=["the non-centred update's Jacobian and population density", "the truncation's normaliser"],
-)
-def test_it_does_not_once_a_term_of_an_acceptance_ratio_is_removed(term, tmp_path):
+# Terms of acceptance ratios: each one's file, the text before it, and its own.
+TERMS = {
+    "the non-centred update's Jacobian and population density": (
+        "sampling/moves.py",
+        "change += ",
+        "proposal.log_ratio[i] - state.log_ratio[i]",
+    ),
+    "the truncation's normaliser": (
+        "hierarchy/truncated_normal.py",
+        "total - ",
+        "people * log_normaliser(mu, sigma, bounded)",
+    ),
+}
+
+
+def errors_without_each_term():
+    target, errors = known_target(), []
+    for number in range(len(TERMS)):
+        prior = target.prior._replace(terms=np.full(2, number))
+        errors.append(float(worst_error(sampled(target=replace(target, prior=prior)))))
+    return errors
+
+
+def test_it_does_not_once_a_term_of_an_acceptance_ratio_is_removed(tmp_path):
+    """To compile only once, `prior.terms`, which this population ignores, says which is removed."""
     copy = shutil.copytree(Path(fit.__file__).parent, tmp_path / "fit")
-    source = (copy / "sampling" / "moves.py").read_text()
-    assert source.count(term) == 1
-    (copy / "sampling" / "moves.py").write_text(source.replace(term, ""))
-    script = (
-        f"import runpy; t = runpy.run_path({__file__!r}); print(t['worst_error'](t['sampled']()))"
-    )
+    for number, (file, before, term) in enumerate(TERMS.values()):
+        source = (copy / file).read_text()
+        assert source.count(before + term) == 1
+        switched = f"{before}(0.0 if prior.terms[0] == {number} else {term})"
+        (copy / file).write_text(source.replace(before + term, switched))
+    script = f"import runpy; print(runpy.run_path({__file__!r})['errors_without_each_term']())"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    error = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
-    assert float(error) > TOLERANCE
+    errors = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    for name, error in zip(TERMS, json.loads(errors), strict=True):
+        assert error > TOLERANCE, name
 
 
-def two_mode_likelihood(theta, block, count, constants, drift, scratch):
+def two_mode_likelihood(theta, block, count, constants, plan, scratch):
     usual = peak = 0.0
     for j in range(2):
         usual -= 0.5 * ((theta[j] - block[j, 0]) / NOISE[j]) ** 2
@@ -134,8 +162,7 @@ def test_a_far_and_narrow_mode_gets_its_share_of_the_draws_and_evidence_only_wit
     rows = np.vstack([MEASURED, PEAK_HEIGHT * (np.arange(8) == 0)])
 
     def likelihood(people, *shares):
-        counts = np.ones(people, int)
-        return pack(counts, rows[:, :people], linear_drift, shares, two_mode_likelihood)
+        return one_trial_each(two_mode_likelihood, rows[:, :people], shares)
 
     measured, noises = MEASURED.copy(), NOISES.copy()
     measured[:, 0], noises[:, 0] = PEAK, PEAK_WIDTH
@@ -145,9 +172,10 @@ def test_a_far_and_narrow_mode_gets_its_share_of_the_draws_and_evidence_only_wit
     assert 0.2 < share < 0.8
 
     plain = replace(known_target(), likelihood=likelihood(8, 1, 1))
-    scouts = (
-        Scout(likelihood(1, 1, 0), np.ones((2, 1))),
-        Scout(likelihood(1, 0, 1), np.array(PEAK)[:, None]),
+    steps = np.random.default_rng(0).standard_normal((STARTS, 2, 1))
+    modes = (
+        (likelihood(1, 1, 0), plain.moved(np.ones((2, 1)), steps)),
+        (likelihood(1, 0, 1), plain.moved(np.array(PEAK)[:, None], steps)),
     )
 
     def errors(target, rng):
@@ -157,13 +185,13 @@ def test_a_far_and_narrow_mode_gets_its_share_of_the_draws_and_evidence_only_wit
         visits = (abs(posterior.thetas[..., 0] - PEAK) < 5 * PEAK_WIDTH).all(axis=2)
         return visits.mean() - share, (found.log_evidence - log_evidence) / found.error
 
-    scouted = replace(plain, two_moded=np.array([0]), scouts=scouts)
+    scouted = replace(plain, known_modes=Scouts(np.array([0]), modes))
     shares, z = np.array([errors(scouted, np.random.default_rng(seed)) for seed in range(8)]).T
     # As above, eight runs give a share to about 0.01.
     assert abs(shares.mean()) < 0.035
     assert stats.chi2.sf((z**2).sum(), len(z)) > 1e-3
     # Scouts that map the wrong place must leave the evidence of an ordinary posterior as it is.
-    lost = replace(known_target(), two_moded=np.array([0]), scouts=scouts[1:] * 2)
+    lost = replace(known_target(), known_modes=Scouts(np.array([0]), modes[1:] * 2))
     with ThreadPoolExecutor(1) as pool:
         options = {"threads": pool, "rng": np.random.default_rng(0)}
         posterior = next(sample(lost, max_sweeps=20_000, **options))

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,14 +5,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fit import drift_models
-from fit.accumulators import lba
-from fit.accumulators.lba_kernel import log_likelihood
-from fit.likelihood import log_likelihoods, new_scratch, pack, trial_densities, trial_drifts
+from fit.accumulators.matching.exact import simulate
+from fit.accumulators.matching.kernel import pack, trial_drifts
+from fit.likelihood import log_likelihoods, new_scratch, trial_densities
 from fit.numerics.vector_math import upper_quantiles
-from fit.results.trial_scores import drifts_at
 from tests.reference import exact_log_likelihood, textbook_densities
-
-pack_lba = partial(pack, function=log_likelihood)
 
 
 def single(values):
@@ -25,11 +20,11 @@ def single(values):
 def participant(theta, lapse, seed, trials=180):
     rng, counts, constants = np.random.default_rng(seed), np.array([trials]), (0.2, 3.0, lapse)
     distance = single(rng.choice(np.r_[0, 0, 0, rng.uniform(0.3, 2, 9)], trials))
-    drift = drift_models.similarity_drift
-    blank = pack_lba(counts, np.array([distance] * 3), drift, constants)
-    v = next(drifts_at(blank, theta[None, :, None])).astype(float)
-    same, rt = lba.simulate(v, counts, theta[None], blank.constants, True, rng)
-    likelihood = pack_lba(counts, np.array([rt, same, distance]), drift, constants)
+    drift, bounded = drift_models.similarity_drift, np.ones(len(theta), bool)
+    blank = pack(counts, np.array([distance] * 3), drift, constants, bounded)
+    v = trial_drifts(blank, np.float32([theta[5:]]), new_scratch(blank))
+    same, rt = simulate(v, counts, theta[None], blank.constants, True, rng)
+    likelihood = pack(counts, np.array([rt, same, distance]), drift, constants, bounded)
     return likelihood, same, single(rt), 1 / (1 + theta[6] * np.exp(theta[5] * distance))
 
 
@@ -96,7 +91,7 @@ def test_a_parameter_that_is_not_positive_is_impossible():
 def test_weights_matter_only_through_their_shares():
     squared = np.random.default_rng(0).uniform(0, 1, (3, 20))
     rows = np.vstack([np.zeros((2, 20)), squared])
-    likelihood = pack_lba(np.array([20]), rows, drift_models.weights_drift, ())
+    likelihood = pack(np.array([20]), rows, drift_models.weights_drift, (), np.ones(10, bool))
     psi = np.exp(-1.5 * np.sqrt(np.array([0.5, 1, 1.5]) @ squared))
     for scale in (1, 7):
         parameters = np.float32([[1.5, 0.4, scale, 2 * scale, 3 * scale]])

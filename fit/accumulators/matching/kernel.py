@@ -1,7 +1,7 @@
 """One participant's log-likelihood: the race, conditional on the RT window, mixed with lapses.
 
 The loops are branch-free and in single precision, so that they vectorise. Where that would cost
-accuracy, the trials concerned go to the exact formulas of `fit.accumulators.lba` instead.
+accuracy, the trials concerned go to the exact formulas of `exact` instead.
 """
 
 import math
@@ -9,14 +9,42 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
-from fit.accumulators.lba import RACE_PARAMETERS, log_window_mass, race_at
-from fit.likelihood import COLUMNS, DENSITY, DRIFT, RT, SAME, VECTOR_WIDTH
-from fit.numerics.compiled import Floats, Singles, call, inlined, inner, reduction
+from fit.accumulators.lba import at_time
+from fit.accumulators.matching.exact import RACE_PARAMETERS, log_window_mass, race_at
+from fit.hierarchy.prior import Flags
+from fit.likelihood import (
+    DENSITY,
+    DRIFT_ADDRESS,
+    DRIFT_ARGUMENTS,
+    LIKELIHOOD_ARGUMENTS,
+    MAX_PARAMETERS,
+    RT,
+    SAME,
+    VECTOR_WIDTH,
+    DriftFunction,
+    Likelihood,
+    padded,
+)
+from fit.numerics.compiled import (
+    Floats,
+    Integers,
+    Singles,
+    call,
+    callback,
+    entry,
+    inlined,
+    inner,
+    reduction,
+)
 from fit.numerics.vector_math import normal32
 
 RACE_SIZE = len(RACE_PARAMETERS)
-# The rows of the scratch space that are this kernel's own.
-SCALE, TIMES, NODE_DRIFT, LATER, WORK = range(DENSITY + 1, DENSITY + 6)
+# The row of a block at which the drift model's columns start.
+COLUMNS = SAME + 1
+# The rows of the scratch space that are this kernel's own, and their number with `DENSITY`.
+DRIFT, SCALE, TIMES, NODE_DRIFT, LATER, WORK, SCRATCH_ROWS = range(DENSITY + 1, DENSITY + 8)
+# As `lba.NARROW`, for single precision.
+NARROW = f32(0.08)
 
 # The window's probability depends on a trial only through its drift, so it is interpolated.
 # Twice this many values must fit in a row of the scratch space.
@@ -30,8 +58,52 @@ INTERPOLATION_ERROR = 2e-6
 MIN_WINDOW_MASS, MIN_WINDOW_SHARE, MIN_DENSITY = 1e-4, 0.1, 1e-4
 
 
+def pack(
+    counts: Integers,
+    rows: Floats,
+    drift: DriftFunction,
+    constants: tuple[float, ...],
+    bounded: Flags,
+) -> Likelihood:
+    """Lay trials out for `log_likelihood`.
+
+    Args:
+        counts: Each participant's number of trials.
+        rows: RTs, "same" responses and the drift's columns, one participant after another.
+        drift: The drift model's function.
+        constants: The window's ends, and the lapse rate.
+        bounded: Which parameters must be positive.
+    """
+    # The scratch space is as wide, and must also hold the drift's parameters.
+    width = padded(max(counts.max(), MAX_PARAMETERS))
+    # Padding repeats a participant's last trial, so that it adds no new extreme of drift.
+    trials = np.cumsum(counts)[:, None] + np.minimum(np.arange(width) - counts[:, None], -1)
+    return Likelihood(
+        callback(log_likelihood, *LIKELIHOOD_ARGUMENTS).address,
+        np.ascontiguousarray(rows.astype(np.float32)[:, trials].swapaxes(0, 1)),
+        counts.astype(np.int64),
+        np.array(constants, dtype=np.float64),
+        np.array([callback(drift, *DRIFT_ARGUMENTS).address], dtype=np.int64),
+        np.where(bounded, 0.0, -np.inf),
+        (SCRATCH_ROWS, width),
+    )
+
+
+@entry
+def trial_drifts(likelihood: Likelihood, parameters: Singles, scratch: Singles) -> Floats:
+    """Every trial's drift, from the drift model's parameters: participant x parameter."""
+    drifts, trial = np.empty(likelihood.counts.sum()), 0
+    for participant, count in enumerate(likelihood.counts):
+        given = parameters[participant], likelihood.blocks[participant, COLUMNS:]
+        call(likelihood.plan[DRIFT_ADDRESS], (*given, scratch[DRIFT, :count]))
+        for position in range(count):
+            drifts[trial + position] = scratch[DRIFT, position]
+        trial += count
+    return drifts
+
+
 def log_likelihood(
-    theta: Floats, block: Singles, count: int, constants: Floats, drift: int, scratch: Singles
+    theta: Floats, block: Singles, count: int, constants: Floats, plan: Integers, scratch: Singles
 ) -> float:
     """The `fit.likelihood` callback. `constants` are the window's ends and the lapse rate.
 
@@ -40,11 +112,11 @@ def log_likelihood(
     if len(constants) > 3 and not constants[3] < theta[0] + theta[1] < constants[4]:
         return -np.inf
     lower, upper, lapse = constants[0], constants[1], constants[2]
-    padded = (count + VECTOR_WIDTH - 1) // VECTOR_WIDTH * VECTOR_WIDTH
-    v, scale, density = scratch[DRIFT, :padded], scratch[SCALE, :padded], scratch[DENSITY, :padded]
+    width = (count + VECTOR_WIDTH - 1) // VECTOR_WIDTH * VECTOR_WIDTH
+    v, scale, density = scratch[DRIFT, :width], scratch[SCALE, :width], scratch[DENSITY, :width]
     for k in range(len(theta) - RACE_SIZE):
         scratch[WORK, k] = theta[RACE_SIZE + k]
-    call(drift, (scratch[WORK, : len(theta) - RACE_SIZE], block[COLUMNS:], v))
+    call(plan[DRIFT_ADDRESS], (scratch[WORK, : len(theta) - RACE_SIZE], block[COLUMNS:], v))
 
     guess = lapse / (2 * (upper - lower))
     if _interpolate_scale(theta, lower, upper, v, scale, scratch) or _direct_scale(
@@ -60,49 +132,18 @@ def log_likelihood(
 
 
 @inlined
-def _accumulator(t: f32, A: f32, B: f32, v: f32, s: f32, inverse_s: f32) -> tuple:
-    """Density and survivor function, as in `lba.accumulator` but not in logarithms."""
-    # Before t0, no drift is fast enough.
-    inverse_t = f32(1) / t if t > 0 else f32(0)
-    slow, width = B * inverse_t if t > 0 else f32(1e6), A * inverse_t * inverse_s
-    low = (slow - v) * inverse_s
-    high = low + width
-    pdf_low, tail_low = normal32(low)
-    pdf_high, tail_high = normal32(high)
-    signed_low = tail_low if low > 0 else -tail_low
-    signed_high = tail_high if high > 0 else -tail_high
-    step_low, step_high = f32(low > 0), f32(high > 0)
-    fall = pdf_low - pdf_high
-    inverse_A = f32(1) / A
-
-    mass = (step_high - step_low) + (signed_low - signed_high)
-    density = (v * mass + s * fall) * inverse_A
-    excess = (low * signed_low - high * signed_high) - fall
-    later = (min(max(high, f32(0)), width) + excess) * (t * s * inverse_A)
-
-    # Over a narrow range those differences cancel, and the corrected trapezoid rule is exact.
-    twelfth = width * f32(1 / 12)
-    at_low, at_high = pdf_low * slow, pdf_high * (slow + A * inverse_t)
-    narrow_density = (at_low + at_high) * f32(0.5)
-    narrow_density += twelfth * (s * fall - low * at_low + high * at_high)
-    narrow_later = ((step_low + step_high) - (signed_low + signed_high)) * f32(0.5) + twelfth * fall
-    narrow = width < f32(0.08)
-    return (
-        narrow_density * inverse_t * inverse_s if narrow else density,
-        narrow_later if narrow else later,
-    )
-
-
-@inlined
-def _drift_of(same: bool, v: f32, s_same: f32, s_diff: f32) -> tuple[f32, f32, f32]:
-    """One accumulator's mean drift, its SD, and one over that."""
-    by_same, by_diff = f32(1) / s_same, f32(1) / s_diff
-    return (v, s_same, by_same) if same else (f32(1) - v, s_diff, by_diff)
+def _accumulator(t: f32, same: bool, v: f32, race: tuple) -> tuple:
+    """The density and survivor function of the "same" accumulator, or of the other."""
+    A, B, t0, s_same, s_diff, by_same, by_diff = race
+    drift, s, inverse_s = (v, s_same, by_same) if same else (f32(1) - v, s_diff, by_diff)
+    return at_time(f32, normal32, NARROW, t - t0, A, B, drift, s, inverse_s)
 
 
 @inlined
 def _race_in_singles(theta: Floats) -> tuple:
-    return f32(theta[0]), f32(theta[1]), f32(theta[2]), f32(theta[3]), f32(theta[4])
+    s_same, s_diff = f32(theta[3]), f32(theta[4])
+    race = f32(theta[0]), f32(theta[1]), f32(theta[2])
+    return (*race, s_same, s_diff, f32(1) / s_same, f32(1) / s_diff)
 
 
 @inner
@@ -116,23 +157,19 @@ def _densities(
     guess: f32,
     out: Singles,
 ) -> None:
-    A, B, t0, s_same, s_diff = _race_in_singles(theta)
+    race = _race_in_singles(theta)
     for i in range(len(out)):
-        v, s, by_s = _drift_of(same[i] > 0, drift[i], s_same, s_diff)
-        winner = _accumulator(rt[i] - t0, A, B, v, s, by_s)[0]
-        v, s, by_s = _drift_of(same[i] == 0, drift[i], s_same, s_diff)
-        loser = _accumulator(rt[i] - t0, A, B, v, s, by_s)[1]
+        winner = _accumulator(rt[i], same[i] > 0, drift[i], race)[0]
+        loser = _accumulator(rt[i], same[i] == 0, drift[i], race)[1]
         out[i] = winner * loser * scale[i] * share + guess
 
 
 @inner
 def _survivors(theta: Floats, rt: Singles, drift: Singles, out: Singles) -> None:
-    A, B, t0, s_same, s_diff = _race_in_singles(theta)
+    race = _race_in_singles(theta)
     for i in range(len(out)):
-        v, s, by_s = _drift_of(True, drift[i], s_same, s_diff)
-        out[i] = _accumulator(rt[i] - t0, A, B, v, s, by_s)[1]
-        v, s, by_s = _drift_of(False, drift[i], s_same, s_diff)
-        out[i] *= _accumulator(rt[i] - t0, A, B, v, s, by_s)[1]
+        same_later = _accumulator(rt[i], True, drift[i], race)[1]
+        out[i] = same_later * _accumulator(rt[i], False, drift[i], race)[1]
 
 
 @inner

@@ -7,9 +7,9 @@ so chains seldom find it, and yet it can hold nearly all of a participant's post
 
 import numpy as np
 
-from fit.likelihood import Likelihood
+from fit.likelihood import Likelihood, of_participants
 from fit.numerics.compiled import Floats, Integers
-from fit.sampling.posterior import Scout
+from fit.sampling.posterior import STARTS, Scouts, Target
 
 # In log-likelihood. It is generous, as the prior gives so narrow a mode very little mass.
 MARGIN = 10.0
@@ -38,20 +38,15 @@ def may_have_tail_mode(rt: Floats, counts: Integers, window: tuple[float, float]
     return np.flatnonzero(best_tail > log_normal - MARGIN)
 
 
-def scouts_for(people: Integers, likelihood: Likelihood, start: Floats) -> tuple[Scout, Scout]:
+def scouts_for(people: Integers, target: Target) -> Scouts:
     """These people's usual mode and their tail mode, each fenced off from the other."""
-    lower = likelihood.constants[0]
-    tail_start = start[:, people]
-    tail_start[:3] = lower * np.array(A_B_AND_T0)[:, None]
+    lower, theirs = target.likelihood.constants[0], of_participants(target.likelihood, people)
+    usual, tail = target.start[:, people], target.start[:, people]
+    tail[:3] = lower * np.array(A_B_AND_T0)[:, None]
+    steps = np.random.default_rng(0).standard_normal((STARTS, *usual.shape))
 
-    def fenced(low: float, high: float) -> Likelihood:
-        return likelihood._replace(
-            blocks=likelihood.blocks[people],
-            counts=likelihood.counts[people],
-            constants=np.append(likelihood.constants, [low, high]),
-        )
+    def fenced(low: float, high: float, start: Floats) -> tuple[Likelihood, Floats]:
+        constants = np.append(theirs.constants, [low, high])
+        return theirs._replace(constants=constants), target.moved(start, steps)
 
-    return (
-        Scout(fenced(FENCE * lower, np.inf), start[:, people]),
-        Scout(fenced(0, FENCE * lower), tail_start),
-    )
+    return Scouts(people, (fenced(FENCE * lower, np.inf, usual), fenced(0, FENCE * lower, tail)))

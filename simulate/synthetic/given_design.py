@@ -1,0 +1,64 @@
+"""A design that is given as a table, for tasks other than the lab's own."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from experiment.trials import check_trials, is_matching
+from experiment.trials.response_times import RT_COLUMNS
+from fit.design.category import responses_of
+from fit.design.options import FitOptions
+from fit.design.rt_window import choose_window
+from fit.design.variables import with_images
+from fit.models.coding import MATCHING_RESPONSES
+from lookalike.errors import InputError
+from lookalike.tables import Table, read_table
+
+# What people did, or who they were. Observers supply their own.
+OUTCOMES = ["participant", "response", "rt", "run_mode"]
+
+
+def read_design(
+    source: str | Path | pd.DataFrame,
+    image_table: str | Path | pd.DataFrame | None,
+    trials: int | None,
+    options: FitOptions,
+) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """The list that every observer goes through, and each category's responses.
+
+    Args:
+        source: A trial table, of which each category's longest list is taken, or a table of
+            conditions with `correct_response` or `same_identity`.
+        image_table: Values for each image.
+        trials: The length of each category's list, which is cut or repeated evenly to reach it.
+        options: For the seed, and for the window, whose end is the deadline if none is stated.
+    """
+    if isinstance(source, pd.DataFrame):
+        table = Table.from_frame(source, "The design")
+    else:
+        table = read_table(source, expect=["correct_response", "same_identity", "response"])
+    cells = table.cells
+    if not table.has("response"):
+        if not table.has("same_identity"):
+            table.require("correct_response")
+        cells = cells.assign(
+            response="same" if table.has("same_identity") else table.text("correct_response")
+        )
+    cells = cells if any(map(table.has, RT_COLUMNS)) else cells.assign(rt="0.5")
+    cells = cells if table.has("participant") else cells.assign(participant="1")
+    everyone = with_images(check_trials(Table(table.source, cells), any_task=True), image_table)
+    if everyone.empty or (trials is not None and trials < 1):
+        raise InputError(f"{table.source}: a design needs at least one trial.")
+
+    lists, responses, rng = [], {}, np.random.default_rng(options.seed)
+    for name, part in everyone.groupby("category", sort=False):
+        responses[str(name)] = MATCHING_RESPONSES if is_matching(part) else responses_of(part)[0]
+        own = part[part["participant"] == part["participant"].value_counts().index[0]]
+        if trials is not None:
+            rest = np.sort(rng.choice(len(own), trials % len(own), replace=False))
+            own = own.iloc[np.append(np.tile(np.arange(len(own)), trials // len(own)), rest)]
+        end = choose_window(part, options)[1]
+        lists.append(own if "deadline" in own or end == np.inf else own.assign(deadline=end))
+    design = pd.concat(lists, ignore_index=True).drop(columns=OUTCOMES)
+    return design.assign(trial=np.arange(1, len(design) + 1)), responses
