@@ -199,7 +199,8 @@ class _Bartlett:
 def _reordered(whiteners: Floats, order: Integers) -> Floats:
     """The same populations' whiteners, for their parameters in another order."""
     # Triangular again, with the same precision matrix, and without squaring its condition number.
-    backwards = np.linalg.qr(whiteners[..., np.append(1 + order[::-1], 0)], mode="r")[:, ::-1, ::-1]
+    upper = np.asarray(np.linalg.qr(whiteners[..., np.append(1 + order[::-1], 0)], mode="r"))
+    backwards = upper[:, ::-1, ::-1]
     return np.ascontiguousarray(backwards * np.sign(np.diagonal(backwards, 1, 1, 2))[..., None])
 
 

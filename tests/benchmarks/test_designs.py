@@ -190,7 +190,14 @@ def test_calibration_with_a_formula_and_correlations(record, accumulator):
     def measure():
         model = {"m": CALIBRATED[accumulator]}
         study = run_recovery(
-            "calibration", 6, 100, models=model, design=design, trials=40, workers=1
+            "calibration",
+            6,
+            100,
+            models=model,
+            design=design,
+            trials=40,
+            max_sweeps=4000,
+            workers=1,
         )
         table = study.table
         counts = table[["unconverged", "failed"]].max().to_dict()
