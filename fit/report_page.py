@@ -121,6 +121,9 @@ def write_report(
         ],
         declared={name: p.coding for name, p in problems.items() if not p.coding.is_preset},
         positive=lba.POSITIVE,
+        declarations={name: problem.declaration for name, problem in problems.items()},
+        ends_differ=any(fit.problem.trials["window_end"].nunique() > 1 for fit in comparison.fits),
+        is_matching=first.coding.responses == MATCHING_RESPONSES,
         explained=_explained(comparison),
         best=best,
         shown=shown,
@@ -212,14 +215,12 @@ def _effect_panels(comparison: Comparison) -> dict[str, pd.DataFrame]:
     # Each category has its own rows in the table.
     categories = comparison.categories[:DRAWN_CATEGORIES]
     effects = effects[effects["category"].isin(categories)]
-    label = effects["contrast"].replace("", "average")
+    label, is_level = effects["contrast"].replace("", "average"), effects["kind"] == "level"
+    is_twin = effects.duplicated(["category", "parameter", "contrast"], keep=False) & is_level
+    label = label.mask(is_twin, effects["term"] + " " + label)
     label = label + ", " + effects["category"] if len(comparison.categories) > 1 else label
     names = {"natural_mean": "mean", "natural_q2.5": "low", "natural_q97.5": "high"}
-    rows = (
-        effects[list(names)]
-        .rename(columns=names)
-        .assign(label=label, is_effect=effects["kind"] != "level")
-    )
+    rows = effects[list(names)].rename(columns=names).assign(label=label, is_effect=~is_level)
     for predictor in comparison.fits_of(model)[0].problem.coding.predictors:
         own, title = (
             effects["parameter"] == predictor.parameter,

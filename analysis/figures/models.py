@@ -153,10 +153,10 @@ def condition_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
     count = sum(table["cell"].nunique() for table in models.values())
     figure = marked_figure(0.3 * count + 1.0 * len(models) + 0.5, mark)
     first = next(iter(models.values()))
-    # Of many responses, the first few stand for all.
     is_share = first["quantile"].isna()
     shares, times = (first.loc[rows, "measure"].unique() for rows in (is_share, ~is_share))
-    measures = [*shares[-1:], *times[::-1][:3]]
+    # Of two responses, one share says all. Of many, the first few fill the page.
+    measures = [*shares[-1:], *times[::-1]] if len(times) == 2 else [*shares[:4], *times[:2]][:5]
     heights = [table["cell"].nunique() + 1 for table in models.values()]
     grid = figure.subplots(
         len(models), len(measures), sharex="col", sharey="row", squeeze=False, height_ratios=heights
@@ -175,10 +175,12 @@ def condition_figure(models: Mapping[str, pd.DataFrame], mark: str) -> Figure:
             panel.use_sticky_edges = False
             panel.tick_params(labelbottom=True)
             name = short(measure_name(measure), 18) + " (s)" * measure.endswith("_rt")
-            panel.set_title(f"{model}: {name}")
+            panel.set_title(name[0].upper() + name[1:], fontsize=10)
+            panel.locator_params(axis="x", nbins=4)
         panels[0].set_yticks(
             range(len(cells)), [short(_condition_name(cell), 44) for cell in cells]
         )
+        panels[0].set_ylabel(model, fontweight="bold")
         panels[0].set_ylim(len(cells) - 0.5, -0.5)
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure

@@ -57,7 +57,7 @@ class Accumulator:
         title: Its name in a methods paragraph.
         cited_as: Its authors and year, as in running text.
         reference: The paper to cite.
-        quantities: Its parameters, less `t0`, which every model has.
+        quantities: Its parameters, less `t0`, which every model has. The first is its drift.
         kernel: Fills `values[RESULT, first:last]` with one accumulator's density of finishing at
             `values[TIME]`, or with its chance of finishing later. NaN marks impossible parameters.
             Numba compiles it, and its loops should have no branches or calls.

@@ -10,7 +10,7 @@ import pandas as pd
 from experiment.trials import is_matching
 from experiment.trials.choices import RARE_SHARE
 from fit.design.options import FitOptions
-from fit.design.rt_window import choose_window, window_ends
+from fit.design.rt_window import choose_window, window_ends, with_deadlines
 from fit.models.coding import MATCHING_RESPONSES
 from lookalike.errors import InputError
 from lookalike.provenance import value_hash
@@ -42,6 +42,7 @@ class CategoryData:
         cls, trials: pd.DataFrame, options: FitOptions, responses: list[str] | None = None
     ) -> "CategoryData":
         """The `responses` are by default those that the trials show."""
+        trials = with_deadlines(trials, options)
         name, (lower, upper, note) = trials["category"].iloc[0], choose_window(trials, options)
         trials = trials.rename(columns={own: as_given(own) for own in OWN_COLUMNS})
         if is_matching(trials):

@@ -3,7 +3,6 @@ them is refused here.
 """
 
 import difflib
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +19,6 @@ from fit.likelihood import MAX_PARAMETERS
 from fit.models.coding import ACCUMULATOR, MATCH, MATCH_LEVELS, Coding, Predictor, to_link
 from fit.models.declaration import Model
 from fit.models.formulas import Variable, code_terms, parse
-from fit.models.layout import Layout
 from fit.numerics.compiled import Floats
 from lookalike.errors import InputError
 from stimuli.geometry.distance_tables import Distances
@@ -58,6 +56,8 @@ def code_model(
     drift_parameters: Sequence[Parameter],
     data: CategoryData,
     distances: Mapping[str, Distances],
+    *,
+    raw_distances: bool,
 ) -> CodedModel:
     """Code a model's formulas.
 
@@ -66,6 +66,7 @@ def code_model(
         drift_parameters: Those of the drift model that is its base, if it has one.
         data: The category.
         distances: Each front end's table.
+        raw_distances: Do not divide distances by their mean.
     """
     accumulator = model.accumulator or "lba"
     is_race = ACCUMULATORS[accumulator].is_race
@@ -76,8 +77,12 @@ def code_model(
     formulas = formulas_of(model)
     used = dict.fromkeys(variable for terms in formulas.values() for t in terms for variable in t)
     made = [variable for variable in used if str(variable) in (ACCUMULATOR, MATCH)]
-    _check_made(formulas, drift_parameters, is_race, data)
-    columns = {str(v): variable_values(v, data, distances) for v in used if v not in made}
+    _check_made(formulas, model, drift_parameters, is_race, data)
+    columns = {
+        str(v): variable_values(v, data, distances, raw=raw_distances)
+        for v in used
+        if v not in made
+    }
     levels = {n: list(c.cat.categories) for n, c in columns.items() if c.dtype == "category"}
     numbers: dict[str, Floats | None] = {
         n: c.to_numpy() for n, c in columns.items() if n not in levels
@@ -105,7 +110,7 @@ def code_model(
     if not coding.coefficients:
         raise InputError("every parameter is fixed, so there is nothing to fit.")
     variables = pd.DataFrame(columns, index=data.fitted.index)
-    return CodedModel(coding, _on_fixed_scale(quantities, model), variables)
+    return CodedModel(coding, _within_limits(_on_fixed_scale(quantities, model), model), variables)
 
 
 def _check_keys(model: Model, accumulator: str, data: CategoryData) -> None:
@@ -189,8 +194,30 @@ def _on_fixed_scale(quantities: list[Quantity], model: Model) -> list[Quantity]:
     return [scaled(each, float(unit or 1)) if each.is_evidence else each for each in quantities]
 
 
+def _within_limits(quantities: list[Quantity], model: Model) -> list[Quantity]:
+    """Centre each prior where the fixed parameters allow: b above A, and sz inside the bounds."""
+    fixed = {name: value for name, value in model.parameters.items() if not isinstance(value, str)}
+    if fixed.get("b", math.inf) <= fixed.get("A", 0):
+        raise InputError("b is the whole threshold, so it must be above A.")
+    room = 2 * min(z := fixed.get("z", 0.5), 1 - z)
+    if fixed.get("sz", 0) >= room:
+        raise InputError(f"the start would leave the bounds, so sz must be below {room:g}.")
+    limits = {
+        "A": (0, fixed.get("b", math.inf) / 2),
+        "b": (1.5 * fixed.get("A", 0), math.inf),
+        "sz": (0, room / 2),
+    }
+    return [
+        replace(each, typical=float(np.clip(each.typical, *limits[each.name])))
+        if each.name in limits
+        else each
+        for each in quantities
+    ]
+
+
 def _check_made(
     formulas: Mapping[str, list[tuple[Variable, ...]]],
+    model: Model,
     drift_parameters: Sequence[Parameter],
     is_race: bool,
     data: CategoryData,
@@ -200,6 +227,20 @@ def _check_made(
         if made and name in [parameter.name for parameter in drift_parameters]:
             raise InputError(
                 f"{name} serves both accumulators, so it cannot vary with {min(made)}."
+            )
+        if clashes := [own for own in made if own in data.trials]:
+            raise InputError(
+                f"in a formula, {clashes[0]} has a meaning of its own, and the trials have a "
+                "column of that name too. Rename the column."
+            )
+        if (
+            MATCH in made
+            and not is_race
+            and (model.upper == "correct" or model.links.get(name) == "log")
+        ):
+            raise InputError(
+                f"in the diffusion model {MATCH} is a sign, which needs the identity link, and a "
+                f'response as upper. With upper = "correct", leave {MATCH} out.'
             )
         if ACCUMULATOR in made and not is_race:
             raise InputError(
@@ -264,54 +305,3 @@ def _check_value(quantity: Quantity, value: float, *, may_be_zero: bool) -> None
     is_positive = quantity.link == "log" or quantity.is_positive
     if is_positive and (value < 0 or (value == 0 and not may_be_zero)):
         raise InputError(f"{quantity.name} is {value:g}, but it must be above 0.")
-
-
-def check_identified(coded: CodedModel, layout: Layout) -> None:
-    """Refuse a model in which different coefficients give the same predictions.
-
-    Args:
-        coded: The model.
-        layout: The same, on its trials.
-    """
-    free_of_scale = []
-    for predictor, quantity, matrix in zip(
-        coded.coding.predictors, coded.quantities, layout.matrices, strict=True
-    ):
-        design = matrix.reshape(math.prod(matrix.shape[:2]), -1).astype(np.float64)
-        if predictor.terms and _rank(design) < design.shape[1]:
-            raise InputError(_why_deficient(predictor, coded.variables))
-        if quantity.is_evidence and predictor.link == "log":
-            with_constant = np.column_stack([design, np.ones(len(design))])
-            free_of_scale.append(bool(predictor.terms) and _rank(with_constant) == design.shape[1])
-        elif quantity.is_evidence:
-            free_of_scale.append(predictor.offset == 0)
-    if free_of_scale and all(free_of_scale):
-        raise InputError(
-            "nothing fixes the scale of evidence, so its drifts, thresholds and SDs could all "
-            "double with no change in behaviour. Fix one of them, as with s = 1. To keep a formula "
-            "for s, give it an intercept and add intercepts = { s = 1 }."
-        )
-
-
-def _rank(design: Floats) -> int:
-    gram = design.T @ design
-    lengths = np.sqrt(np.maximum(np.diag(gram), 1e-300))
-    return int(np.linalg.matrix_rank(gram / np.outer(lengths, lengths), tol=1e-9, hermitian=True))
-
-
-def _why_deficient(predictor: Predictor, variables: pd.DataFrame) -> str:
-    stated = f"in {predictor.parameter} = {predictor.formula!r},"
-    for term in predictor.terms:
-        factors = [factor for factor in term.factors if factor.name in variables]
-        names = [factor.name for factor in factors]
-        present = set(variables[names].drop_duplicates().itertuples(index=False, name=None))
-        for cell in itertools.product(*(factor.levels for factor in factors)) if factors else ():
-            if cell not in present:
-                where = " and ".join(
-                    f"{n} is {level!r}" for n, level in zip(names, cell, strict=True)
-                )
-                return (
-                    f"{stated} there are no trials on which {where}. Leave out the interaction, or "
-                    "put the combinations that do occur in one column."
-                )
-    return f"{stated} one term follows from the others on these trials. Leave one of them out."

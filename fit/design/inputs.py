@@ -1,5 +1,6 @@
 """The models, categories and distances that a user names. Bad ones are refused here."""
 
+import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -50,6 +51,7 @@ class ModelSet:
 
     names: list[str]
     declared: dict[str, Model] = field(default_factory=dict)
+    available: tuple[str, ...] = ()  # every declared model's name, chosen or not
 
     @classmethod
     def choose(
@@ -79,9 +81,14 @@ class ModelSet:
         for name in names:
             base = declared[name].base if name in declared else name
             with about_model(name) if name in declared else nullcontext():
-                base and parse_model(base)
+                front_end = base and parse_model(base)[0]
+                close = difflib.get_close_matches(front_end or "", declared, 1)
+                if close and front_end not in front_ends and close[0] != name:
+                    raise InputError(f"There is no model {base!r}. Did you mean {close[0]!r}?")
         names = list(dict.fromkeys(names))
-        return cls(names, {name: declared[name] for name in names if name in declared})
+        return cls(
+            names, {name: declared[name] for name in names if name in declared}, tuple(declared)
+        )
 
     @property
     def front_ends(self) -> list[str]:
@@ -172,7 +179,7 @@ def _refuse_reversed(table: Distances, trials: pd.DataFrame) -> None:
 
 def _listed(models: ModelSet) -> str:
     """For a name that was taken for a front end's, but may be a slip for a declared model's."""
-    return f" The declared models in use are: {', '.join(models.declared)}." * bool(models.declared)
+    return f" The declared models are: {', '.join(models.available)}." * bool(models.available)
 
 
 def distances_from_images(

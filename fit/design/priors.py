@@ -10,7 +10,7 @@ from fit.design.coded_model import CodedModel
 from fit.design.options import FitOptions
 from fit.drift_models import Parameter, Prior
 from fit.hierarchy.prior import GroupPrior, correlated_pairs, multivariate_prior, truncated_prior
-from fit.models.coding import to_link
+from fit.models.coding import Coding, to_link
 from fit.models.declaration import PriorSetting
 from fit.numerics.compiled import Floats
 from lookalike.errors import InputError
@@ -88,11 +88,17 @@ def formula_prior(
 
     Args:
         coded: The model.
-        given: The user's priors. A mean for all of a parameter's coefficients skips its effects,
-            since levels could not be treated alike otherwise.
-        options: For the priors' width and shift.
+        given: The model's own priors. A mean for all of a parameter's coefficients skips its
+            effects, since levels could not be treated alike otherwise.
+        options: For the priors' width and shift, and for any that the model is silent on.
     """
     coding, defaults = coded.coding, iter(default_normals(coded).T)
+    shared = {
+        key: prior
+        for key, prior in options.priors.items()
+        if key in prior_keys(coding) and key.split("_")[0] not in given
+    }
+    given = shared | dict(given)
     _check_keys(given, coded)
     normals, families = [], []
     for predictor in coding.predictors:
@@ -119,16 +125,20 @@ def formula_prior(
     return multivariate_prior(np.array(normals).swapaxes(0, 1), blocks, terms)
 
 
+def prior_keys(coding: Coding) -> list[str]:
+    """The priors that can be set for a declared model."""
+    free = [predictor for predictor in coding.predictors if predictor.terms]
+    keys = ["mu", "effect", "sigma", *(f"{level}_{p.parameter}" for level in LEVELS for p in free)]
+    keys += [f"effect_{p.parameter}" for p in free if any(term.is_effect for term in p.terms)]
+    return list(dict.fromkeys(keys + [f"mu_{name}" for name in coding.coefficients]))
+
+
 def _check_keys(given: Mapping[str, PriorSetting], coded: CodedModel) -> None:
     free = [predictor for predictor in coded.coding.predictors if predictor.terms]
-    kinds = ("mu", "effect", "sigma")
-    known = [*kinds, *(f"{kind}_{p.parameter}" for kind in kinds for p in free)]
-    known += [f"mu_{name}" for name in coded.coding.coefficients]
+    known = prior_keys(coded.coding)
     for key, setting in given.items():
         if key not in known:
-            raise InputError(
-                f"there is no prior {key!r}. There are: {', '.join(dict.fromkeys(known))}."
-            )
+            raise InputError(f"there is no prior {key!r}. There are: {', '.join(known)}.")
         wanted = {"mu": ["mean", "sd"], "effect": ["sd"], "sigma": ["scale"]}[key.split("_")[0]]
         if list(setting.model_dump()) != wanted:
             form = ", ".join(f"{part} = ..." for part in wanted)

@@ -1,6 +1,6 @@
 """One model and one category's trials, ready to fit."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,8 @@ import pandas as pd
 from fit.accumulators.matching import exact, kernel
 from fit.accumulators.matching.tail_mode import may_have_tail_mode, scouts_for
 from fit.design.category import CategoryData, array_hash
-from fit.design.coded_model import check_identified, code_model
+from fit.design.coded_model import code_model
+from fit.design.identification import check_identified
 from fit.design.options import FitOptions
 from fit.design.priors import (
     RACE_PRIORS,
@@ -19,6 +20,7 @@ from fit.design.priors import (
     formula_prior,
     group_names,
     preset_prior,
+    prior_keys,
     refuse_unknown,
 )
 from fit.drift_models import Parameter, parse_model
@@ -108,10 +110,12 @@ class Problem:
             scale, shown = scaled.scale, scaled.values[fitted] if name else None
         own_names, drift_start = [each.name for each in own], np.array([each.start for each in own])
         if declaration:
-            coded = code_model(declaration, own, data, distances)
+            coded = code_model(
+                declaration, own, data, distances, raw_distances=options.raw_distances
+            )
             coding, variables, names = coded.coding, coded.variables, coded.coding.coefficients
             _check_names(model, names, own_names)
-            prior = formula_prior(coded, options.priors | declaration.priors, options)
+            prior = formula_prior(coded, declaration.priors, options)
             plausible = default_normals(coded)
             used = [column for column in variables if str(column).startswith("distance(")]
             shown = variables[used[0]].to_numpy() if used and shown is None else shown
@@ -152,6 +156,10 @@ class Problem:
             raise InputError("--sampler paper fits only the paper's models. Leave it out.")
         t0 = next(each for each in self.coding.predictors if each.parameter == "t0")
         fastest = self.trials["rt"].min()
+        if not t0.terms and t0.offset >= self.trials["rt"].median():
+            raise InputError(
+                f"t0 is {t0.offset:g}, which is after most responses. It is in seconds."
+            )
         if not t0.terms and not self.options.lapse and t0.offset >= fastest:
             raise InputError(
                 f"t0 is {t0.offset:g} s, but a response came after {fastest:g} s. Lower t0, raise "
@@ -321,10 +329,16 @@ class Problem:
         return replace(target, known_modes=scouts_for(guessers, target))
 
 
-def check_prior_names(problems: Iterable[Problem], options: FitOptions) -> None:
-    """Refuse a prior that is of none of the paper's models among `problems`."""
+def check_prior_names(problems: Sequence[Problem], options: FitOptions) -> None:
+    """Refuse a prior in the options that is of none of the models among `problems`."""
     if names := [name for each in problems if each.coding.is_preset for name in each.parameters]:
         refuse_unknown(options.priors, names, "Priors")
+        return
+    known = dict.fromkeys(key for each in problems for key in prior_keys(each.coding))
+    if unknown := [key for key in options.priors if key not in known]:
+        raise InputError(
+            f"Priors: there is no prior {unknown[0]!r}. There are: {', '.join(known)}."
+        )
 
 
 def plausible_preset(drift_start: Floats) -> Floats:

@@ -20,6 +20,14 @@ OUTERMOST = 20
 REMOVED = "responses stop abruptly there, as if slower ones had been removed"
 
 
+def with_deadlines(trials: pd.DataFrame, options: FitOptions) -> pd.DataFrame:
+    """Where only some trials state a deadline, the others end as a table of their own would."""
+    if "deadline" not in trials or not 0 < (blank := trials["deadline"].isna()).sum() < len(trials):
+        return trials
+    end = min(options.max_rt or _suitable_end(trials[blank])[0], LONGEST_WINDOW)
+    return trials.assign(deadline=trials["deadline"].fillna(end))
+
+
 def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, float, str]:
     """One category's window, and the reasons for its ends if those are not plain."""
     category = f"Category {trials['category'].iloc[0]!r}"
@@ -46,10 +54,10 @@ def choose_window(trials: pd.DataFrame, options: FitOptions) -> tuple[float, flo
 
 
 def window_ends(trials: pd.DataFrame, upper: float) -> Floats:
-    """Each trial's: its deadline, if that is sooner. One that states none has the shortest."""
+    """Each trial's: its deadline, if that is sooner."""
     if "deadline" not in trials or upper == math.inf:
         return np.full(len(trials), upper)
-    return np.fmin(trials["deadline"].fillna(trials["deadline"].min()).to_numpy(), upper)
+    return np.fmin(trials["deadline"].to_numpy(float), upper)
 
 
 def _sharp_edge(rts: Floats, limit: float) -> float | None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from experiment.trials import column_values, place_of
+from experiment.trials.choices import MAX_RESPONSES
 from fit.design.category import OWN_COLUMNS, CategoryData, as_given
 from fit.design.objects import IMAGES
 from fit.drift_models.scaled_distances import ScaledDistances
@@ -20,10 +21,12 @@ from stimuli.images.names import UnmatchedError, match_names
 
 # What happened on a trial cannot explain it, and the rest is bookkeeping.
 NOT_VARIABLES = {"response", "rt", "participant", "source_file", "source_row", "run_mode"}
+# With fewer, a condition could predict an outcome perfectly by chance.
+MIN_TRIALS, MIN_ERRORS = 30, 8
 
 
 def variable_values(
-    variable: Variable, data: CategoryData, distances: Mapping[str, Distances]
+    variable: Variable, data: CategoryData, distances: Mapping[str, Distances], *, raw: bool
 ) -> pd.Series:
     """A covariate's floats, or a factor's categories, on the fitted trials.
 
@@ -31,10 +34,11 @@ def variable_values(
         variable: A variable of a formula.
         data: The category.
         distances: Each front end's table.
+        raw: Do not divide distances by their mean.
     """
     trials, fitted = data.trials, data.trials["fitted"].to_numpy()
     if variable.function == "distance":
-        values = pd.Series(ScaledDistances(trials, distances[variable.column], raw=False).values)
+        values = pd.Series(ScaledDistances(trials, distances[variable.column], raw=raw).values)
     else:
         values = _column(variable.column, trials)
     if (missing := (values.isna() | values.isin([np.inf, -np.inf])).to_numpy() & fitted).any():
@@ -51,7 +55,36 @@ def variable_values(
         values = _as_factor(values, fitted, variable.column)
     values = values[fitted].reset_index(drop=True)
     _refuse_constant(variable, values, data)
+    if variable.function != "distance" and restates_outcome(values, data.fitted):
+        raise InputError(
+            f"{variable} only restates the response, whether it was right, or its RT. What "
+            "happened on a trial cannot explain it, so leave that column out."
+        )
     return values
+
+
+def restates_outcome(values: pd.Series, trials: pd.DataFrame) -> bool:
+    """Whether a column, such as `correct` or the key pressed, is an outcome by another name.
+
+    Args:
+        values: The column.
+        trials: The same trials, all answered.
+    """
+    if len(trials) < MIN_TRIALS or trials["response"].nunique() == 1:
+        return False
+    if values.nunique() > MAX_RESPONSES:
+        if not pd.api.types.is_numeric_dtype(values) or trials["rt"].nunique() == 1:
+            return False
+        return bool(abs(values.rank().corr(trials["rt"].rank())) > 0.999)
+    outcomes = [trials["response"].astype(str)]
+    if "correct_response" in trials:
+        right = outcomes[0] == trials["correct_response"].astype(str)
+        # Without errors, the stimulus itself tells the response.
+        outcomes = [*outcomes, right] if (~right).sum() >= MIN_ERRORS else []
+    return any(
+        each.nunique() > 1 and each.groupby(values, observed=True).nunique().max() == 1
+        for each in outcomes
+    )
 
 
 def _column(name: str, trials: pd.DataFrame) -> pd.Series:
@@ -122,12 +155,10 @@ def with_images(
             "--image-table needs an image on every trial: in the column image, or in study_image "
             "and test_image."
         )
-    is_frame = isinstance(image_table, pd.DataFrame)
-    table = (
-        Table.from_frame(image_table)
-        if is_frame
-        else read_table(Path(image_table), expect=["image"])
-    )  # type: ignore[arg-type]
+    if isinstance(image_table, pd.DataFrame):
+        table = Table.from_frame(image_table)
+    else:
+        table = read_table(image_table, expect=["image"])
     table.require("image")
     names = table.text("image")
     table.refuse(pd.Index(names).duplicated(), lambda row: "this image is listed twice.")
@@ -137,8 +168,12 @@ def with_images(
         except UnmatchedError as error:
             raise InputError(f"{place_of(trials, error.position)}: {error}") from error
         joined = {prefix + column_key(n): table.text(n)[rows] for n in table.cells if column_key(n)}
-        # The trials' own columns, such as `category`, stay as they are.
-        trials = trials.assign(
-            **{name: cells for name, cells in joined.items() if name not in trials}
-        )
+        joined = {k: cells for k, cells in joined.items() if k not in (column, "category")}
+        for name, cells in joined.items():
+            if name in trials and (trials[name].to_numpy() != cells).any():
+                raise InputError(
+                    f"{table.source} and the trials both have {name!r}, with other values. Rename "
+                    "or remove one of the two columns."
+                )
+        trials = trials.assign(**joined)
     return trials

@@ -36,9 +36,15 @@ class Predictor(Settings):
     @property
     def coefficients(self) -> list[str]:
         labels = [label for term in self.terms for label in term.labels()]
+        if len(set(labels)) < len(labels):
+            # Two factors have the same levels, such as yes and no.
+            named = [(":".join(part.name for part in term.parts), term) for term in self.terms]
+            labels = [
+                name and f"{name}: {label}" for name, term in named for label in term.labels()
+            ]
         # netCDF allows no slash in a name.
-        named = [label.replace("/", "\N{DIVISION SLASH}") for label in labels]
-        return [f"{self.parameter}[{label}]" if label else self.parameter for label in named]
+        labels = [label.replace("/", "\N{DIVISION SLASH}") for label in labels]
+        return [f"{self.parameter}[{label}]" if label else self.parameter for label in labels]
 
     @property
     def variables(self) -> list[str]:

@@ -93,7 +93,13 @@ class Model(Settings):
         for name in ("b", "B") if {"b", "B"} & set(own) else ():
             inherited.pop(name, None)
         for key in ("links", "intercepts", "priors"):
-            own[key] = inherited.get(key, {}) | own.get(key, {})
+            # What the base says of a parameter that is now fixed no longer applies.
+            kept = {
+                name: value
+                for name, value in inherited.get(key, {}).items()
+                if isinstance(self.parameters.get(name.split("_", key == "priors")[-1], ""), str)
+            }
+            own[key] = kept | own.get(key, {})
         return Model(**inherited | own)
 
 

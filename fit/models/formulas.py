@@ -160,10 +160,15 @@ def code_terms(
     terms = []
     for names in sorted(written, key=lambda term: (sum(n in numbers for n in term), len(term))):
         factors, covariates = [n for n in names if n in levels], [n for n in names if n in numbers]
-        coded = [
-            _covariate(name, numbers[name], centred=frozenset(names) - {name} in spanned)
-            for name in covariates
-        ]
+        # Centring leaves the model as it is only if every term that it brings in is there already.
+        centred: list[str] = []
+        for name in covariates:
+            dropped = (
+                more for k in range(len(centred) + 1) for more in itertools.combinations(centred, k)
+            )
+            if all(frozenset(names) - {name, *more} in spanned for more in dropped):
+                centred.append(name)
+        coded = [_covariate(name, numbers[name], centred=name in centred) for name in covariates]
         subsets = [
             set(subset)
             for count in range(len(factors) + 1)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fit.accumulators.interface import KERNEL_ARGUMENTS, OWN, RESULT, T0, TIME, UPPER
+from fit.accumulators.kernel import MIN_WINDOW_MASS
 from fit.models.coding import Coding
 from fit.models.layout import Layout
 from fit.numerics.compiled import Floats, Integers, call, callback, entry
@@ -48,10 +49,13 @@ def simulate(
 
 
 def are_possible(layout: Layout, theta: Floats) -> np.ndarray:
-    """Whether the model allows each trial's parameters, which come from these coefficients."""
-    values = layout.values(theta)
-    endings, rt = np.zeros(len(layout.people), np.int64), values["t0"].max(axis=0) + 1
-    possible = ~np.isnan(densities(layout.coding, values, endings, rt))
+    """Whether the model allows each trial's parameters, and they can end inside its window."""
+    values, endings = layout.values(theta), np.zeros(len(layout.people), np.int64)
+    at_start, at_end = (
+        _each_accumulator(layout.coding, values, endings, time, 0).prod(axis=0)
+        for time in (endings + layout.start, np.minimum(layout.ends, 1e3))
+    )
+    possible = at_start - at_end >= MIN_WINDOW_MASS
     for predictor in layout.coding.predictors:
         if predictor.is_positive and predictor.parameter in values:
             possible &= (values[predictor.parameter] > 0).all(axis=0)
@@ -92,16 +96,25 @@ def densities(
         endings: On each trial, the winning accumulator, or 1 for the diffusion's upper bound.
         rt: Each trial's RT.
     """
-    model, product = coding.decision_model, np.ones(len(rt))
+    is_race = coding.decision_model.is_race
+    winners = (endings == np.arange(len(values["t0"]))[:, None]) | (not is_race)
+    density, later = (_each_accumulator(coding, values, endings, rt, wanted) for wanted in (1, 0))
+    return np.where(winners, density, later).prod(axis=0)
+
+
+def _each_accumulator(
+    coding: Coding, values: Mapping[str, Floats], endings: Integers, rt: Floats, wants_density: int
+) -> Floats:
+    """Each accumulator's density at `rt`, or its chance of finishing later."""
+    model, results = coding.decision_model, []
     address = callback(model.kernel, *KERNEL_ARGUMENTS).address
     rows = np.empty((OWN + len(model.quantities), len(rt)))
     for k, t0 in enumerate(values["t0"]):
         rows[T0], rows[TIME], rows[UPPER] = t0, rt - t0, endings
         for position, quantity in enumerate(model.quantities):
             rows[OWN + position] = values[quantity.name if quantity.name in values else "b"][k]
-        density, later = (_run(address, rows, wanted, coding.variant) for wanted in (1, 0))
-        product *= np.where((endings == k) | (not model.is_race), density, later)
-    return product
+        results.append(_run(address, rows, wants_density, coding.variant))
+    return np.array(results)
 
 
 @entry

@@ -80,6 +80,12 @@ def conditions_of(problem: Problem) -> NDArray[np.object_]:
             column = f"{name} " + third.map(dict(enumerate(THIRDS)))
         elif column.dtype != "category":
             column = f"{name} " + column.map("{:g}".format)
+        elif any(
+            set(column.unique()) & set(other.unique())
+            for n, other in problem.variables.items()
+            if n != name
+        ):
+            column = f"{name} " + column.astype(str)
         if (
             not parts
             or len(pd.concat([*parts, column], axis=1).drop_duplicates()) <= MAX_CONDITIONS

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fit.hierarchy.prior import SIGMA
+from fit.hierarchy.prior import MU, SIGMA
 from fit.results.fit import Fit
 
 # A normal prior puts a value this many SDs out about once in 400 times, and a half-t with two
@@ -18,8 +18,14 @@ def prior_conflicts(fits: Iterable[Fit]) -> list[str]:
     for fit in fits:
         problem, prior = fit.problem, fit.problem.prior
         centres, widths = np.moveaxis(prior.normals, 2, 0)
-        estimates = fit.group_statistics[0, : centres.size].reshape(centres.shape)
+        estimates = fit.group_statistics[0, : centres.size].reshape(centres.shape).copy()
         excess = np.abs(estimates - centres) / widths / NORMAL_LIMIT
+        # A tight prior holds mu in place, and lets sigma cover the gap to the participants.
+        people = fit.participant_statistics[0]
+        spread = np.sqrt(widths[MU] ** 2 + people.var(axis=1) / people.shape[1])
+        gaps = np.abs(people.mean(axis=1) - centres[MU]) / spread / NORMAL_LIMIT
+        estimates[MU] = np.where(gaps > excess[MU], people.mean(axis=1), estimates[MU])
+        excess[MU] = np.maximum(excess[MU], gaps)
         excess[SIGMA] *= NORMAL_LIMIT / HALF_T_LIMIT if prior.is_multivariate else 1
         # These are reported on a scale of their own.
         excess[:, prior.relative] = 0

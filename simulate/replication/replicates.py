@@ -14,11 +14,12 @@ from fit.results.leads import verdict_table, winner_of
 from fit.running.fitting import fit_problem, sample_problem
 from fit.sampling.posterior import Posterior
 from simulate.synthetic import draw_people
-from simulate.synthetic.population import Population, draw_from_prior, varied
-from simulate.synthetic.scenario import Scenario, participant_names, trial_table
+from simulate.synthetic.population import Population, draw_from_prior, draw_participants, varied
+from simulate.synthetic.scenario import Block, Scenario, participant_names, trial_table
 
 # Draws among which a true value is ranked: few enough to be nearly independent.
 RANKED_DRAWS = 99
+PRIOR_TRIES = 1000
 
 Outcome = dict[str, Any]
 
@@ -72,15 +73,15 @@ def _simulate(
     scenario, population = replicate.scenario, replicate.population
     if replicate.objects:
         scenario = scenario.with_objects(replicate.objects, rng)
-    blocks = scenario.blocks(replicate.model)
+    blocks, people = scenario.blocks(replicate.model), replicate.participants
     if from_prior:
-        groups = [draw_from_prior(block.problem.prior, rng=rng) for block in blocks]
+        groups, thetas = zip(*(_from_prior(block, people, rng) for block in blocks), strict=True)
     else:
-        groups = [
-            varied(population.group(b.problem), b.problem, replicate.spread, rng=rng)
-            for b in blocks
-        ]
-    thetas = draw_people(blocks, groups, replicate.participants, population.correlation, rng=rng)
+        groups = tuple(
+            varied(population.group(block.problem), block.problem, replicate.spread, rng=rng)
+            for block in blocks
+        )
+        thetas = tuple(draw_people(blocks, groups, people, population.correlation, rng=rng))
     simulated = []
     for block, group, theta in zip(blocks, groups, thetas, strict=True):
         # The likelihood is conditional on the window, so calibration draws within it.
@@ -96,6 +97,18 @@ def _simulate(
         )
         simulated.append(_Simulated(data, scenario.objects, group, theta[:, fitted]))
     return simulated
+
+
+def _from_prior(block: Block, people: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """A group and its people. If one is impossible all are redrawn, so that ranks stay uniform."""
+    prior = block.problem.prior
+    for _ in range(PRIOR_TRIES):
+        group = draw_from_prior(prior, rng=rng)
+        theta = draw_participants(group, prior, rng.standard_normal((len(prior.bounded), people)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not block.impossible_people(theta).any():
+                return group, theta
+    raise ArithmeticError("the priors hardly ever give people who could do this task")
 
 
 def parameters_replicate(replicate: Replicate, threads: int) -> Outcome:

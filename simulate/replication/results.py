@@ -70,9 +70,9 @@ class Recovery:
         errors = [f"Failure: {e}" for e in self.replicates["error"].unique()[:4] if e]
         if self.at_largest(self.details).empty:
             return [status, *errors]
-        size = "With {} participants, and {} trials of {} objects a category".format(
-            *table[SIZE].iloc[0]
-        )
+        people, trials, objects = table[SIZE].iloc[0]
+        of_objects = f" of {objects} objects" if objects else ""
+        size = f"With {people} participants, and {trials} trials{of_objects} a category"
         describe = {"parameters": _parameters, "models": _models, "calibration": _calibration}
         few = table["replicates"].min() < FEW_REPLICATES
         caution = [f"With under {FEW_REPLICATES} replicates, all this is rough."] * int(few)

@@ -1,16 +1,17 @@
 """A design that is given as a table, for tasks other than the lab's own."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from experiment.trials import check_trials, is_matching
+from experiment.trials import check_trials, column_values, is_matching
 from experiment.trials.response_times import RT_COLUMNS
 from fit.design.category import responses_of
 from fit.design.options import FitOptions
 from fit.design.rt_window import choose_window
-from fit.design.variables import with_images
+from fit.design.variables import restates_outcome, with_images
 from fit.models.coding import MATCHING_RESPONSES
 from lookalike.errors import InputError
 from lookalike.tables import Table, read_table
@@ -51,6 +52,9 @@ def read_design(
     if everyone.empty or (trials is not None and trials < 1):
         raise InputError(f"{table.source}: a design needs at least one trial.")
 
+    if table.has("response"):
+        everyone = everyone.drop(columns=_other_outcomes(everyone))
+
     lists, responses, rng = [], {}, np.random.default_rng(options.seed)
     for name, part in everyone.groupby("category", sort=False):
         responses[str(name)] = MATCHING_RESPONSES if is_matching(part) else responses_of(part)[0]
@@ -62,3 +66,12 @@ def read_design(
         lists.append(own if "deadline" in own or end == np.inf else own.assign(deadline=end))
     design = pd.concat(lists, ignore_index=True).drop(columns=OUTCOMES)
     return design.assign(trial=np.arange(1, len(design) + 1)), responses
+
+
+def _other_outcomes(trials: pd.DataFrame) -> list[str]:
+    """Columns such as `correct`, which tell what the real person did and not what observers do."""
+    answered, names = trials[trials["response"] != ""], []
+    for name in trials.columns.difference([*OUTCOMES, "correct_response", "same_identity"]):
+        with suppress(InputError):
+            names += [name] * restates_outcome(column_values(answered, name), answered)
+    return names

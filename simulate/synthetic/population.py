@@ -14,7 +14,6 @@ from fit.design.problem import Problem
 from fit.hierarchy.multivariate_normal import NU
 from fit.hierarchy.population import as_reported
 from fit.hierarchy.prior import MU, SIGMA, GroupPrior, correlated_pairs
-from fit.models.coding import MATCH_LEVELS, Coding
 from fit.models.declaration import Model
 from fit.numerics.compiled import Floats
 from fit.results.fit import Fit
@@ -139,7 +138,7 @@ class Population(Settings):
 
     def _declared_group(self, problem: Problem) -> Floats:
         (typical, width), names = problem.plausible, problem.group_names
-        mu = typical + EFFECT_SHARE * width * _directions(problem.coding)
+        mu = typical + EFFECT_SHARE * width * _directions(problem)
         zeros = np.zeros(len(names) - 2 * len(mu))
         defaults = np.concatenate([mu, PEOPLES_SHARE * width / 2, zeros])
         group = np.array(
@@ -168,19 +167,25 @@ class Population(Settings):
         return group
 
 
-def _directions(coding: Coding) -> Floats:
+def _directions(problem: Problem) -> Floats:
     """Which way each coefficient departs from its prior's centre, so that observers beat chance."""
-    slowing = {quantity.name for quantity in coding.decision_model.quantities if quantity.slows}
-    by_level = {MATCH_LEVELS[0]: -0.5, MATCH_LEVELS[1]: 0.5}
-    return np.array(
-        [
-            (1 if term.is_effect else sum(by_level.get(part, 0) for part in label.split(":")))
-            * (-1 if predictor.parameter in slowing else 1)
-            for predictor in coding.predictors
-            for term in predictor.terms
-            for label in term.labels()
-        ]
+    layout, model = problem.layout(), problem.coding.decision_model
+    directions = np.array(problem.coding.effects, dtype=float)
+    if layout.correct is None:
+        return directions
+    # Where a larger drift would help the correct response, less its mean over a race.
+    helps = layout.correct == (
+        np.arange(layout.accumulators)[:, None] if model.is_race else layout.upper[None]
     )
+    helps = helps - (helps.mean(axis=0) if model.is_race else 0.5)
+    for (predictor, span), matrix in zip(problem.coding.spans(), layout.matrices, strict=True):
+        if predictor.parameter == model.quantities[0].name and predictor.terms:
+            products = matrix * helps[..., None]
+            share = products.sum(axis=(0, 1)) / (np.abs(products).sum(axis=(0, 1)) + 1e-30)
+            way = np.sign(share) * (-1 if model.quantities[0].slows else 1)
+            size = np.where(directions[span] + (not model.is_race), 1, 0.5)
+            directions[span] = np.where(np.abs(share) > 0.3, way * size, directions[span])
+    return directions
 
 
 def _normal_at(z: Floats, mean: Floats, sd: Floats, bounded: np.ndarray) -> Floats:

@@ -81,19 +81,24 @@ class Block:
     def draw_people(self, group: Floats, z: Floats, *, rng: np.random.Generator) -> Floats:
         """Parameters from standard normals. An impossible person, as with b below A, is redrawn."""
         theta = draw_participants(group, self.problem.prior, z)
-        if self.problem.coding.is_preset:
-            return theta
         for _ in range(REDRAWS):
-            layout = self.problem.for_people(theta.shape[1]).layout()
-            impossible = ~are_possible(layout, theta).reshape(theta.shape[1], -1).all(axis=1)
-            if not impossible.any():
+            if not (impossible := self.impossible_people(theta)).any():
                 return theta
             fresh = rng.standard_normal((len(z), impossible.sum()))
             theta[:, impossible] = draw_participants(group, self.problem.prior, fresh)
         raise InputError(
-            f"Most of this population cannot be {self.problem.model} observers. Check that b is "
+            f"Most of this population cannot be {self.problem.model} observers. Check that t0 "
+            "is the log of seconds, that b is "
             "above A, that z ± sz / 2 is between 0 and 1, and that no SD or threshold is negative."
         )
+
+    def impossible_people(self, theta: Floats) -> np.ndarray:
+        """Who has parameters to which the likelihood gives no chance."""
+        people = theta.shape[1]
+        if self.problem.coding.is_preset:
+            return np.zeros(people, dtype=bool)
+        possible = are_possible(self.problem.for_people(people).layout(), theta)
+        return ~possible.reshape(people, -1).all(axis=1)
 
     def _difficulties(self, rng: np.random.Generator) -> Floats:
         """A standard normal for each trial: partly its image pair's, and partly its objects'."""

@@ -94,12 +94,27 @@ CONDITIONS = pd.DataFrame({"correct_response": list("abcabc"), "cue": list("xxxy
 def test_a_typed_design_is_enough_to_recover_parameters():
     model = {"mine": Model(accumulator="lnr", m="match + cue")}
     recovery = run_recovery(
-        "parameters", 12, 1, models=model, design=CONDITIONS, trials=240, workers=1
+        "parameters", 20, 1, models=model, design=CONDITIONS, trials=240, workers=1
     )
     people = recovery.table.query("level == 'participant'").set_index("parameter")
     assert recovery.converged
     assert people.loc["m[match - mismatch]", "correlation"] > 0.7
     assert people["coverage95"].mean() > 0.85
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"accumulator": "lnr", "m": "match"},
+        {"accumulator": "lba", "v": "0 + match"},
+        {"accumulator": "ddm", "v": "distance(resnet50)"},
+        {"accumulator": "ddm", "v": "correct_response", "upper": "different"},
+        {"accumulator": "ddm", "upper": "correct"},
+    ],
+)
+def test_default_observers_do_better_than_chance(keys):
+    trials = simulate_observers(10, model=Model(**keys), categories="vosk").trials
+    assert ((trials["response"] == "same") == trials["same_identity"]).mean() > 0.56
 
 
 def test_names_and_units_move_no_evidence():
@@ -113,13 +128,13 @@ def test_names_and_units_move_no_evidence():
 
 
 def test_a_prior_that_the_data_contradict_is_named():
-    priors = {"mu_t0": {"mean": -3, "sd": 0.2}, "sigma_t0": {"scale": 0.01}}
+    priors = {"mu_t0": {"mean": -3, "sd": 0.1}}
     model = Model(accumulator="lnr", m=-2, s=0.3, priors=priors)
     answer = " ".join(
         compare_models(choice_study(5, 60), models={"mine": model}, workers=1).answer()
     )
     assert "PRIOR CONFLICT" in answer
-    assert "_t0 of mine" in answer
+    assert "mu_t0 of mine" in answer
 
 
 def test_the_forstmann_evidence_is_the_known_one(shared_data):

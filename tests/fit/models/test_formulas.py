@@ -6,13 +6,16 @@ import pandas as pd
 import pytest
 
 from fit import Model
+from fit.design.inputs import ModelSet
 from fit.hierarchy.population import describe_each, whiteners_of
 from fit.models.declaration import read_models
 from lookalike import InputError
 from tests.choice_study import choice_study
 from tests.study import small_study
 
-TRIALS = choice_study(3, 80).assign(hand=lambda table: np.resize(["l", "r"], len(table)))
+TRIALS = choice_study(3, 80).assign(
+    hand=np.resize(["l", "r"], 240), side=np.resize(["l", "l", "r"], 240), size=np.arange(240) % 7
+)
 
 
 def design(problem_of, formula, trials=TRIALS):
@@ -34,6 +37,8 @@ def design(problem_of, formula, trials=TRIALS):
         "contrast * emphasis",
         "contrast:emphasis",
         "0 + contrast:emphasis",
+        "0 + contrast * size",
+        "hand + side",
     ],
 )
 def test_a_design_spans_what_formulaics_own_does(problem_of, formula):
@@ -101,6 +106,9 @@ ODD = TRIALS.assign(
     gappy=lambda table: table["contrast"].where(table.index != 7),
     cue=lambda table: table["hand"].where(table["emphasis"] != "speed", "l"),
     lab=1,
+    correct=lambda table: 1 * (table["response"] == table["correct_response"]),
+    key=lambda table: table["response"].str[0],
+    milliseconds=lambda table: 1000 * table["rt"],
     trial=range(len(TRIALS)),
 )
 
@@ -126,6 +134,18 @@ ODD = TRIALS.assign(
         (LBA | {"B": "0"}, "no terms"),
         (LBA | {"s": "match"}, "nothing fixes the scale"),
         (LBA | {"s": "1", "A": 0}, "nothing fixes the scale"),
+        (
+            LBA | dict.fromkeys("sAB", "hand") | {"v": "match * hand", "intercepts": {"s": 1}},
+            "nothing fixes the scale",
+        ),
+        (LBA | {"B": "correct"}, "only restates"),
+        (LBA | {"B": "key"}, "only restates"),
+        (LBA | {"B": "milliseconds"}, "only restates"),
+        (LBA | {"t0": 300}, "in seconds"),
+        (LBA | {"A": 1, "b": 0.5}, "above A"),
+        (LBA | {"priors": {"effect_B": {"sd": 1}}}, "no prior 'effect_B'"),
+        (DDM | {"z": 0.2, "sz": 0.6}, "below 0.4"),
+        (DDM | {"v": "0 + match", "upper": "correct"}, "leave match out"),
         (LBA | {"s": -1}, "must be above 0"),
         (LBA | {"b": "1", "B": "1"}, "either b or B"),
         (LBA | {"upper": "left"}, "only the diffusion model"),
@@ -195,3 +215,29 @@ def test_a_stray_key_gets_no_accumulator(problem_of):
     trials.loc[5, "response"] = "space"
     problem = problem_of(trials, DDM)
     assert (problem.coding.responses, len(problem.trials)) == (["left", "right"], 799)
+
+
+def test_a_column_that_clashes_with_another_meaning_is_refused(problem_of):
+    with pytest.raises(InputError, match="Rename the column"):
+        problem_of(TRIALS.assign(match=TRIALS["hand"]), LBA | {"v": "match"})
+    images = pd.DataFrame({"image": ["l", "r"], "contrast": [1, 2]})
+    with pytest.raises(InputError, match="both have 'contrast'"):
+        problem_of(TRIALS.assign(image=TRIALS["hand"]), LBA, image_table=images)
+
+
+def test_trials_that_state_no_deadline_do_not_take_the_others(problem_of):
+    trials = TRIALS.assign(deadline=np.where(TRIALS["emphasis"] == "speed", 0.7, np.nan))
+    problem = problem_of(trials, LBA | {"B": "emphasis"})
+    ends = problem.trials["window_end"].groupby(problem.variables["emphasis"]).max()
+    assert ends.to_dict() == {"accuracy": 3, "neutral": 3, "speed": 0.7}
+
+
+def test_a_models_own_priors_come_before_the_shared_ones(problem_of):
+    shared = {"mu_B": {"mean": 5, "sd": 5}, "sigma_B": {"scale": 7}}
+    problem = problem_of(TRIALS, LBA | {"priors": {"mu": {"mean": 1, "sd": 2}}}, priors=shared)
+    assert problem.prior.normals[:, problem.parameters.index("B")].tolist() == [[1, 2], [0, 7]]
+
+
+def test_a_slip_in_a_models_name_is_told_from_a_front_end():
+    with pytest.raises(InputError, match=r"no model 'cauton'\. Did you mean 'caution'"):
+        ModelSet.choose("cauton", (), {"caution": LBA})
