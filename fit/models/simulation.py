@@ -53,7 +53,7 @@ def are_possible(layout: Layout, theta: Floats) -> np.ndarray:
     values, endings = layout.values(theta), np.zeros(len(layout.people), np.int64)
     at_start, at_end = (
         _each_accumulator(layout.coding, values, endings, time, 0).prod(axis=0)
-        for time in (endings + layout.start, np.minimum(layout.ends, 1e3))
+        for time in (np.full(len(endings), layout.start), np.minimum(layout.ends, 1e3))
     )
     possible = at_start - at_end >= MIN_WINDOW_MASS
     for predictor in layout.coding.predictors:

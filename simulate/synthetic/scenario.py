@@ -98,7 +98,7 @@ class Block:
         if self.problem.coding.is_preset:
             return np.zeros(people, dtype=bool)
         possible = are_possible(self.problem.for_people(people).layout(), theta)
-        return ~possible.reshape(people, -1).all(axis=1)
+        return ~np.asarray(possible.reshape(people, -1).all(axis=1))
 
     def _difficulties(self, rng: np.random.Generator) -> Floats:
         """A standard normal for each trial: partly its image pair's, and partly its objects'."""
