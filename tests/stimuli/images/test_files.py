@@ -142,13 +142,24 @@ def test_a_colour_tiff_is_read_rightly_or_refused(tmp_path, depth, planes, compr
         ),
         (GREYS.astype(np.int8), {}, "signed"),
         (np.float32(GREYS > 99), {"byteorder": ">", "compression": "zlib"}, "big-endian"),
-        (COLOURS, {"photometric": "ycbcr", "subsampling": (1, 1)}, "YCbCr"),
     ],
 )
 def test_other_tiffs_that_pillow_misreads_are_refused(tmp_path, levels, options, layout):
     tifffile.imwrite(tmp_path / "a.tif", levels, **{"photometric": "minisblack"} | options)
     with pytest.raises(InputError, match=f"a.tif is a TIFF with .*{layout}"):
         load_image(tmp_path / "a.tif")
+
+
+def test_a_ycbcr_tiff_is_refused_unless_pillow_reads_it_as_one(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", COLOURS, photometric="ycbcr", subsampling=(1, 1))
+    with Image.open(path) as file:
+        is_understood = file.mode == "YCbCr"
+    if is_understood:
+        planes = [Image.fromarray(plane) for plane in np.moveaxis(COLOURS, 2, 0).copy()]
+        assert np.array_equal(load_image(path), Image.merge("YCbCr", planes).convert("RGB"))
+    else:
+        with pytest.raises(InputError, match=r"a\.tif is a TIFF with .*YCbCr"):
+            load_image(path)
 
 
 def test_a_floating_point_tiff_in_which_zero_is_white(tmp_path):
