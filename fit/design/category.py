@@ -47,8 +47,7 @@ class CategoryData:
         trials = trials.rename(columns={own: as_given(own) for own in OWN_COLUMNS})
         if is_matching(trials):
             responses = MATCHING_RESPONSES
-            correct = trials["same_identity"].map({1: "same", 0: "different"})
-            trials = trials.assign(correct_response=correct)
+            trials = trials.assign(correct_response=correct_responses(trials))
         elif responses is None:
             responses, strays = responses_of(trials)
             if len(responses) < 2:
@@ -101,6 +100,13 @@ class CategoryData:
         fates = {"too_fast": rt < self.window[0], "too_slow": rt > trials["window_end"]}
         counts = pd.DataFrame({"fitted": trials["fitted"]} | fates | {"no_response": rt.isna()})
         return counts.groupby([trials["category"], trials["participant"]]).sum()
+
+
+def correct_responses(trials: pd.DataFrame) -> pd.Series | None:
+    """Each trial's right answer, if the task has one."""
+    if is_matching(trials):
+        return trials["same_identity"].map({1: "same", 0: "different"})
+    return trials.get("correct_response")
 
 
 def responses_of(trials: pd.DataFrame) -> tuple[list[str], list[str]]:

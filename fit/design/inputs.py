@@ -15,10 +15,9 @@ from fit.design.coded_model import formulas_of
 from fit.design.distance_direction import reversal
 from fit.design.objects import has_images
 from fit.design.options import FitOptions
-from fit.design.problem import about_model
 from fit.drift_models import FREE, parse_model
 from fit.drift_models.scaled_distances import trial_distances
-from fit.models.declaration import Model, ModelFile, read_models
+from fit.models.declaration import Model, ModelFile, about_model, read_models
 from lookalike.errors import InputError
 from lookalike.provenance import file_hash
 from stimuli.distance_files import read_distances

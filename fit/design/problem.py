@@ -1,7 +1,6 @@
 """One model and one category's trials, ready to fit."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,7 +27,7 @@ from fit.drift_models.scaled_distances import ScaledDistances
 from fit.hierarchy.prior import GroupPrior
 from fit.likelihood import MAX_PARAMETERS, DriftFunction, Likelihood, new_scratch
 from fit.models.coding import MATCHING_RESPONSES, Coding, preset_coding, to_link
-from fit.models.declaration import Model
+from fit.models.declaration import Model, about_model
 from fit.models.layout import Layout
 from fit.models.packing import pack
 from fit.models.simulation import simulate
@@ -40,15 +39,6 @@ from stimuli.geometry.distance_tables import Distances
 SIGNATURE_POINTS = 16
 # Starts are scattered by this share of the SD of a coefficient's default prior.
 SCATTER = 0.3
-
-
-@contextmanager
-def about_model(name: str) -> Iterator[None]:
-    """Put a declared model's name before any complaint about it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"Model {name!r}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -311,8 +301,9 @@ class Problem:
             t0 = 0.2 * np.maximum(rt.min().to_numpy(), 1e-4)
         start = np.repeat(self.plausible[0][:, None], len(t0), axis=1)
         logs: list[int] = []
+        effects = self.coding.effects
         for predictor, span in self.coding.spans():
-            levels = [j for j in range(span.start, span.stop) if not self.coding.effects[j]]
+            levels = [j for j in range(span.start, span.stop) if not effects[j]]
             logs += levels if predictor.link == "log" else []
             if predictor.parameter == "t0":
                 start[levels] = [to_link(predictor.link, each) for each in t0]

@@ -104,6 +104,11 @@ def as_reported(groups: Floats, prior: GroupPrior) -> Floats:
     if not prior.is_multivariate:
         return groups * np.tile(relative_scales(groups, prior), 2)
     mu, covariance = moments_of(whiteners_of(groups.reshape(-1, groups.shape[-1]), prior))
-    sigma, (first, second) = np.sqrt(np.diagonal(covariance, 0, 1, 2)), correlated_pairs(prior)
-    correlations = covariance[:, first, second] / (sigma[:, first] * sigma[:, second])
-    return np.hstack([mu, sigma, correlations]).reshape(groups.shape)
+    return np.hstack([mu, sds_and_correlations(covariance, prior)]).reshape(groups.shape)
+
+
+def sds_and_correlations(covariance: Floats, prior: GroupPrior) -> Floats:
+    """What follows the means in a reported `group`, for one covariance matrix or for each."""
+    sigma, (first, second) = np.sqrt(np.diagonal(covariance, 0, -2, -1)), correlated_pairs(prior)
+    correlations = covariance[..., first, second] / (sigma[..., first] * sigma[..., second])
+    return np.concatenate([sigma, correlations], axis=-1)

@@ -1,7 +1,8 @@
 """A model as a user states it. It is data: nothing in it is ever run as Python."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
@@ -107,6 +108,15 @@ class Model(Settings):
 ModelFile: TypeAlias = str | Path | Mapping[str, Model | Mapping[str, Any]] | None
 
 
+@contextmanager
+def about_model(name: str) -> Iterator[None]:
+    """Put a declared model's name before any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Model {name!r}: {error}") from error
+
+
 def read_models(source: ModelFile) -> dict[str, Model]:
     """Each model of a file, in its order, completed from any of the others that is its base."""
     if source is None:
@@ -123,10 +133,8 @@ def read_models(source: ModelFile) -> dict[str, Model]:
             )
         if name == FREE or "," in name or not name.strip():
             raise InputError(f"{where}: no model can be called {name!r}. Avoid {FREE} and commas.")
-        try:
+        with about_model(name):
             models[name] = table if isinstance(table, Model) else Model(**table)
-        except InputError as error:
-            raise InputError(f"Model {name!r}: {error}") from error
 
     def completed(name: str, heirs: tuple[str, ...]) -> Model:
         model = models[name]

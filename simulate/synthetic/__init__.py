@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from experiment.data_folder.plan import Stimuli
+from fit.design.category import correct_responses
 from fit.design.inputs import DistanceSource, ModelSet, named_distances
 from fit.design.options import FitOptions
 from fit.models.declaration import Model, ModelFile, read_models
@@ -43,9 +44,7 @@ class Observers:
 
     def __repr__(self) -> str:
         answered = self.trials[self.trials["response"] != ""]
-        right = answered.get("correct_response")
-        if "same_identity" in answered:
-            right = answered["same_identity"].map({1: "same", 0: "different"})
+        right = correct_responses(answered)
         accuracy = (
             "" if right is None else f"accuracy {(answered['response'] == right).mean():.0%}, "
         )

@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 from fit.design.priors import LEVELS, PEOPLES_SHARE, group_names, names_for, refuse_unknown
 from fit.design.problem import Problem
 from fit.hierarchy.multivariate_normal import NU
-from fit.hierarchy.population import as_reported
+from fit.hierarchy.population import as_reported, sds_and_correlations
 from fit.hierarchy.prior import MU, SIGMA, GroupPrior, correlated_pairs
 from fit.models.declaration import Model
 from fit.numerics.compiled import Floats
@@ -234,10 +234,7 @@ def draw_from_prior(prior: GroupPrior, *, rng: np.random.Generator) -> Floats:
         covariance[np.ix_(block, block)] = invwishart.rvs(
             NU + len(block) - 1, scale, random_state=rng
         )
-    sigma, (first, second) = np.sqrt(np.diag(covariance)), correlated_pairs(prior)
-    return np.concatenate(
-        [group[MU], sigma, covariance[first, second] / sigma[first] / sigma[second]]
-    )
+    return np.append(group[MU], sds_and_correlations(covariance, prior))
 
 
 def pinned(group: Floats, prior: GroupPrior) -> Floats:

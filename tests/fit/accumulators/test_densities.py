@@ -7,10 +7,8 @@ from scipy import stats
 from scipy.integrate import cumulative_simpson
 
 from fit.accumulators import ACCUMULATORS, lba
-from fit.accumulators.interface import KERNEL_ARGUMENTS, OWN, TIME
 from fit.models import simulation
 from fit.models.coding import Coding
-from fit.numerics.compiled import callback
 
 DIFFUSION = {"v": 1.1, "a": 1.4, "z": 0.4, "sv": 0, "sz": 0, "st0": 0, "t0": 0.2}
 RACE = {"v": [2.5, 1.0, 0.4], "s": [1, 0.8, 1.3], "A": 0.6, "B": [0.9, 1.2, 0.7], "t0": 0.2}
@@ -61,14 +59,8 @@ def distributions(accumulator, variant, values):
 
 def survivor(accumulator, variant, values, times):
     """The chance that no accumulator has finished, as the window uses it."""
-    model, given, product = ACCUMULATORS[accumulator], on_trials(values, len(times)), 1.0
-    address = callback(model.kernel, *KERNEL_ARGUMENTS).address
-    for k, t0 in enumerate(given["t0"]):
-        rows = np.zeros((OWN + len(model.quantities), len(times)))
-        rows[TIME] = times - t0
-        rows[OWN:] = [given.get(each.name, given.get("b"))[k] for each in model.quantities]
-        product = product * simulation._run(address, rows, 0, variant)
-    return product
+    given = coding(accumulator, variant), on_trials(values, len(times)), np.zeros(len(times), int)
+    return simulation._each_accumulator(*given, times, 0).prod(axis=0)
 
 
 @pytest.mark.parametrize("case", CASES)
